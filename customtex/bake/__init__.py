@@ -1,0 +1,1 @@
+"""From a trained field to a texture image and exported files."""

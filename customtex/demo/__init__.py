@@ -1,0 +1,1 @@
+"""A procedural room and procedural references, so that the demo needs no download."""

@@ -1,0 +1,35 @@
+"""The solids that the demo's furniture is made of. Lengths are metres, and Y is up."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import trimesh
+
+Point = Sequence[float]
+
+
+def box(low: Point, high: Point) -> trimesh.Trimesh:
+    return trimesh.creation.box(bounds=np.array([low, high], float))
+
+
+def cushion(low: Point, high: Point, radius: float = 0.05) -> trimesh.Trimesh:
+    """A box with rounded edges: the hull of a ball at each corner."""
+    ball = trimesh.creation.icosphere(2, radius).vertices
+    corners = box(np.add(low, radius).tolist(), np.subtract(high, radius).tolist()).vertices
+    return trimesh.convex.convex_hull((corners[:, None] + ball).reshape(-1, 3))
+
+
+def turned(x: float, z: float, *profile: tuple[float, float]) -> trimesh.Trimesh:
+    """Made on a lathe that stands at (x, z); the profile is (radius, height) from the bottom up."""
+    mesh = trimesh.creation.revolve(np.array(profile), sections=20)
+    return mesh.apply_transform(
+        trimesh.transformations.rotation_matrix(-np.pi / 2, (1, 0, 0))
+    ).apply_translation((x, 0, z))
+
+
+def legs(half_width: float, half_depth: float, height: float) -> list[trimesh.Trimesh]:
+    return [
+        turned(x, z, (0, 0), (0.015, 0), (0.028, height), (0, height))
+        for x in (-half_width, half_width)
+        for z in (-half_depth, half_depth)
+    ]

@@ -1,0 +1,1 @@
+"""The dual distillation loop, its schedule and its state."""

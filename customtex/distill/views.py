@@ -1,0 +1,102 @@
+"""Training views, rendered on the CPU ahead of the loop."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_map_only
+from torch.utils.data import DataLoader, Dataset
+
+from customtex.field.texture import Points, sort_points
+from customtex.priors.depth import depth_condition
+from customtex.priors.prompts import Masks
+from customtex.priors.semantic import Guide
+from customtex.render.camera import Camera
+from customtex.render.raycast import Renderer
+from customtex.scene.record import Scene
+from customtex.settings import DistillSettings
+
+
+class TrainingView(NamedTuple):
+    points: Points
+    pixels: Tensor
+    """(P,) the pixel of each point, counted row by row."""
+    guide: Guide
+
+
+def area_masks(slot: np.ndarray, downscale: int, strength: float = 1) -> Masks:
+    """From each pixel's slot (-1 for none) to each slot's share of each latent pixel."""
+    side = len(slot) // downscale
+    block = np.arange(len(slot)) // downscale
+    cells = (slot + 1) * side**2 + block[:, None] * side + block
+    counts = np.bincount(cells.ravel(), minlength=(slot.max() + 2) * side**2).reshape(
+        -1, side, side
+    )[1:]
+    present = np.flatnonzero(counts.any((1, 2)))
+    return Masks(
+        torch.from_numpy(present),
+        torch.tensor(counts[present] * (strength / downscale**2), dtype=torch.float32),
+    )
+
+
+@dataclass
+class TrainingViews(Dataset[TrainingView]):
+    """Item n is the view of step n. It depends on nothing else, so a resumed run sees the same."""
+
+    scene: Scene
+    cameras: np.ndarray
+    picture_slots: Sequence[int]
+    label_slots: Sequence[int]
+    downscale: int
+    settings: DistillSettings
+
+    @cached_property
+    def renderer(self) -> Renderer:
+        return Renderer(self.scene)  # Embree cannot be pickled, so each worker builds its own
+
+    def __getitem__(self, step: int) -> TrainingView:
+        settings = self.settings
+        epoch, position = divmod(step, len(self.cameras))
+        camera = self.cameras[
+            np.random.default_rng([settings.seed, epoch]).permutation(len(self.cameras))[position]
+        ]
+        view = self.renderer.view(Camera.from_row(camera), settings.render_size)
+        strength = settings.reference_strength
+        if settings.divide_by_instances:
+            strength /= max(1, sum(slot >= 0 for slot in self.picture_slots))
+        guide = Guide(
+            depth=torch.from_numpy(depth_condition(view.depth))[None, None],
+            references=area_masks(
+                np.append(self.picture_slots, -1)[view.instance], self.downscale, strength
+            ),
+            labels=area_masks(np.append(self.label_slots, -1)[view.instance], self.downscale),
+        )
+        uv, instance = (
+            torch.from_numpy(view.uv).flatten(0, 1),
+            torch.from_numpy(view.instance).flatten(),
+        )
+        return TrainingView(*sort_points(uv, instance), guide)
+
+    def stream(self, steps: range, workers: int, device: torch.device) -> Iterator[TrainingView]:
+        """Workers are processes, because Embree holds the interpreter lock while it casts."""
+        loader = DataLoader(
+            self,
+            batch_size=None,
+            sampler=steps,
+            num_workers=workers,
+            collate_fn=_unchanged,
+            pin_memory=device.type == "cuda",
+            multiprocessing_context="spawn"
+            if workers
+            else None,  # threads and CUDA do not survive a fork
+        )
+        for view in loader:
+            yield tree_map_only(Tensor, lambda tensor: tensor.to(device, non_blocking=True), view)
+
+
+def _unchanged(view: Any) -> Any:
+    return view

@@ -1,0 +1,1 @@
+"""The texture as a neural field over UV space."""

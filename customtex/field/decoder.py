@@ -1,0 +1,48 @@
+"""Grid features to colour: each point attends to the anchor points of its own instance."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from customtex.settings import FieldSettings
+
+
+def mlp(*widths: int) -> nn.Sequential:
+    layers = [
+        layer for a, b in pairwise(widths) for layer in (nn.Linear(a, b), nn.ReLU(inplace=True))
+    ]
+    return nn.Sequential(*layers[:-1])
+
+
+class AnchorDecoder(nn.Module):
+    def __init__(self, features: int, settings: FieldSettings) -> None:
+        super().__init__()
+        self.heads, width = settings.attention_heads, settings.attention_width
+        self.query, self.key, self.value = (
+            mlp(features, width, self.heads * width) for _ in range(3)
+        )
+        self.merge = mlp(self.heads * width, width, features)
+        self.color = mlp(features, *[settings.decoder_width] * settings.decoder_layers, 3)
+        # The grid starts near zero, so without biases the field starts as its base texture.
+        # Zeroing the last layer would do that too, but then colours stay on one line for long.
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear):
+                nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
+                nn.init.zeros_(layer.bias)
+
+    def forward(self, points: Tensor, anchors: Tensor, counts: Sequence[int]) -> Tensor:
+        """(P, C) features of points, sorted so that the n-th `counts[n]` share `anchors[n]`: (N, A, C)."""
+
+        def split_heads(tokens: Tensor) -> Tensor:
+            return tokens.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+
+        queries = split_heads(self.query(points)[None]).split(list(counts), dim=2)
+        keys, values = (split_heads(layer(anchors)).split(1) for layer in (self.key, self.value))
+        attended = [
+            F.scaled_dot_product_attention(query, key, value).transpose(1, 2)
+            for query, key, value in zip(queries, keys, values, strict=True)
+        ]
+        return self.color(points + self.merge(torch.cat(attended, dim=1).flatten(2)[0]))

@@ -1,0 +1,60 @@
+"""A multi-resolution hash grid over UV space, with tiny-cuda-nn's indexing and parameter layout."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from customtex.settings import FieldSettings
+
+PRIME = 2_654_435_761
+
+
+class HashGrid(nn.Module):
+    scales: Tensor
+    resolutions: Tensor
+    sizes: Tensor
+    offsets: Tensor
+    corners: Tensor
+
+    def __init__(self, settings: FieldSettings) -> None:
+        super().__init__()
+        levels = settings.grid_levels
+        growth = (settings.grid_finest / settings.grid_coarsest) ** (1 / max(1, levels - 1))
+        scales = [round(settings.grid_coarsest * growth**level - 1, 6) for level in range(levels)]
+        resolutions = [math.ceil(scale) + 1 for scale in scales]
+        sizes = [min(math.ceil(r * r / 8) * 8, 2**settings.grid_table_bits) for r in resolutions]
+        self.hashed = resolutions[-1] ** 2 > sizes[-1]
+        self.width = levels * settings.grid_features
+        self.table = nn.Parameter(
+            torch.empty(sum(sizes), settings.grid_features).uniform_(-1e-4, 1e-4)
+        )
+        offsets = [sum(sizes[:level]) for level in range(levels)]
+        for name, values in {
+            "scales": scales,
+            "resolutions": resolutions,
+            "sizes": sizes,
+            "offsets": offsets,
+        }.items():
+            self.register_buffer(name, torch.tensor(values)[:, None], persistent=False)
+        self.register_buffer(
+            "corners", torch.tensor([[0, 1, 0, 1], [0, 0, 1, 1]]), persistent=False
+        )
+
+    def forward(self, uv: Tensor) -> Tensor:
+        """(P, 2) in [0, 1] to (P, levels * features)."""
+        position_PL2 = uv[:, None] * self.scales + 0.5
+        cell = position_PL2.floor()
+        x, y = (cell.long()[..., None] + self.corners).unbind(-2)
+        index_PL4 = x + y * self.resolutions
+        if self.hashed:
+            index_PL4 = torch.where(
+                self.resolutions**2 > self.sizes, (x ^ (y * PRIME)) & 0xFFFFFFFF, index_PL4
+            )
+        index_PL4 = index_PL4 % self.sizes + self.offsets
+        across, down = (1 - (self.corners - (position_PL2 - cell)[..., None]).abs()).unbind(-2)
+        # index_select's gradient is a plain scatter; an embedding's would sort, and wait for the host.
+        features_PL4F = self.table.index_select(0, index_PL4.flatten()).unflatten(
+            0, index_PL4.shape
+        )
+        return (features_PL4F * (across * down)[..., None]).sum(2).flatten(1)

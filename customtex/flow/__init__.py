@@ -1,0 +1,1 @@
+"""Manifests, stages, the cache and the Ray driver."""

@@ -1,0 +1,70 @@
+"""Connecting to Ray: the cluster that RAY_ADDRESS names, or a private one on loopback."""
+
+import logging
+import os
+import secrets
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+from customtex.settings import InputError
+
+
+def quiet_environment(home: Path) -> dict[str, str]:
+    """For starting a Ray head that talks to loopback only. Set it before importing ray.
+
+    Ray probes cloud metadata addresses unless its HOME holds a bootstrap file, and finds its own
+    address by way of a public DNS server unless clustering is off.
+    """
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    return {
+        "HOME": str(home),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+    }
+
+
+@contextmanager
+def connected() -> Iterator[None]:
+    """A connection that the caller already has is used, and left open."""
+    address, real_home = os.environ.get("RAY_ADDRESS") or "local", str(Path.home())
+    with ExitStack() as stack:
+        # Restores the environment on the way out.
+        stack.enter_context(patch.dict(os.environ))
+        if address == "local":
+            os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+        import ray
+
+        if not ray.is_initialized():
+            if address == "local":
+                os.environ.update(
+                    quiet_environment(Path(stack.enter_context(tempfile.TemporaryDirectory())))
+                )
+                # Workers need the real HOME, for its model cache and credentials.
+                ray.init(
+                    address,
+                    include_dashboard=False,
+                    logging_level=logging.ERROR,
+                    runtime_env={"env_vars": {"HOME": real_home}},
+                )
+                os.environ["HOME"] = real_home
+            else:
+                try:
+                    ray.init(address, logging_level=logging.ERROR)
+                except ConnectionError as error:
+                    raise InputError(
+                        f"cannot reach the Ray cluster at RAY_ADDRESS={address}: {error}"
+                    ) from error
+            stack.callback(ray.shutdown)
+        yield
+
+
+def can_offer_gpu() -> bool:
+    """Now, or once the autoscaler has started a node."""
+    import ray
+
+    limits = ray._private.state.state.get_max_resources_from_cluster_config() or {}
+    return bool(ray.cluster_resources().get("GPU") or limits.get("GPU"))

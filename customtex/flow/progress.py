@@ -1,0 +1,84 @@
+"""Live progress with an ETA: bars on a terminal, and a line now and then in a log."""
+
+import time
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
+
+LOG_EVERY = 15
+BARS = 12
+STAGE_SPANS = {
+    "prepare": (0, 0.02),
+    "distill": (0.02, 0.95),
+    "bake": (0.95, 0.98),
+    "evaluate": (0.98, 1),
+}
+"""Roughly where each stage lies in a row's time."""
+
+
+class Meter:
+    def __init__(self, rows: int) -> None:
+        self.rows, self.finished, self.failed = rows, 0, 0
+        self.console = Console(
+            stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True
+        )
+        self._bars = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            console=self.console,
+            transient=True,
+            disable=not self.console.is_terminal,
+        )
+        self._total = self._bars.add_task("", total=rows)
+        self._row_bars: dict[str, TaskID] = {}
+        self._logged = time.monotonic()
+        self._first_step: tuple[float, float] | None = None
+
+    def __enter__(self) -> Self:
+        self._bars.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bars.stop()
+
+    def finish_row(self, row_id: str, error: str | None) -> None:
+        self.finished += 1
+        self.failed += error is not None
+        self.console.print(f"{row_id}: " + ("ok" if error is None else f"failed: {error}"))
+
+    def update(self, active: Mapping[str, tuple[str, float | None]]) -> None:
+        """For each row in flight, its stage and the share of that stage done, if known."""
+        now, done = time.monotonic(), float(self.finished)
+        for stage, share in active.values():
+            start, end = STAGE_SPANS[stage]
+            done += start + (end - start) * (share or 0)
+        # Timing from the first distillation step keeps start-up and cached rows out of the rate.
+        if self._first_step is None and any(share for _, share in active.values()):
+            self._first_step = now, done
+        summary = f"{self.finished} of {self.rows} rows" + f", {self.failed} failed" * bool(
+            self.failed
+        )
+        if self._first_step and done > self._first_step[1]:
+            pace = (now - self._first_step[0]) / (done - self._first_step[1])
+            summary += f", ETA {timedelta(seconds=round(pace * (self.rows - done)))}"
+        shown = dict(list(active.items())[:BARS])
+        self._bars.update(self._total, completed=done, description=summary)
+        for row_id in self._row_bars.keys() - shown.keys():
+            self._bars.remove_task(self._row_bars.pop(row_id))
+        for row_id, (stage, share) in shown.items():
+            if row_id not in self._row_bars:
+                self._row_bars[row_id] = self._bars.add_task("", total=1)
+            self._bars.update(
+                self._row_bars[row_id], completed=share or 0, description=f"  {row_id}: {stage}"
+            )
+        if not self.console.is_terminal and now - self._logged > LOG_EVERY:
+            self._logged = now
+            rows = (
+                f"{row_id}: {stage}" + (f" {share:.0%}" if share else "")
+                for row_id, (stage, share) in shown.items()
+            )
+            self.console.print(" | ".join([summary, *rows]))

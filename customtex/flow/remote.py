@@ -1,0 +1,54 @@
+"""Tasks as Ray runs them: what each reserves, and what it may see."""
+
+from collections.abc import Callable
+from typing import Any
+
+import ray
+
+from customtex.flow.task import Attempt, Task, call_here, run_task
+from customtex.flow.weights import Weights, check_weights
+from customtex.settings import InputError, Settings
+
+# Left alone, Ray lets a task without a GPU see every card.
+ON_CPU: dict[str, Any] = {"num_cpus": 1, "runtime_env": {"env_vars": {"CUDA_VISIBLE_DEVICES": ""}}}
+# No CPU is reserved, so that a GPU never idles behind CPU stages; the worker ends, to free its memory.
+ON_GPU: dict[str, Any] = {"num_cpus": 0, "num_gpus": 1, "max_calls": 1}
+
+
+def _gpu_ids() -> str:
+    return ",".join(map(str, ray.get_gpu_ids()))
+
+
+@ray.remote(**ON_GPU)
+def _call_on_gpu(function: Callable[..., Any], *arguments: Any) -> tuple[Any, str]:
+    return function(*arguments), _gpu_ids()
+
+
+def _run(task: Task) -> Attempt:
+    gpu_ids = _gpu_ids()
+
+    def borrow_gpu(function: Callable[..., Any], *arguments: Any) -> Any:
+        nonlocal gpu_ids
+        result, gpu_ids = ray.get(_call_on_gpu.remote(function, *arguments))
+        return result
+
+    attempt = run_task(task, borrow_gpu if task.gpu == "on request" else call_here)
+    attempt.gpu_ids = gpu_ids or None
+    attempt.node += f"/{ray.get_runtime_context().get_node_id()[:8]}"
+    return attempt
+
+
+_run_on_cpu, _run_on_gpu = ray.remote(**ON_CPU)(_run), ray.remote(**ON_GPU)(_run)
+
+
+def submit(task: Task) -> ray.ObjectRef:
+    """Gives an Attempt. Ray retries a lost worker three times, and a checkpoint limits the loss."""
+    return (_run_on_gpu if task.gpu == "throughout" else _run_on_cpu).remote(task)
+
+
+@ray.remote(**ON_CPU)
+def check_weights_on_worker(settings: Settings) -> Weights | InputError:
+    try:
+        return check_weights(settings)
+    except InputError as error:
+        return error

@@ -1,0 +1,1 @@
+"""What can be seen: camera placement and the UV atlas."""

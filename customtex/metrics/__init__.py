@@ -1,0 +1,1 @@
+"""Scores of an exported scene, one scorer a file."""

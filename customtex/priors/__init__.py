@@ -1,0 +1,1 @@
+"""The diffusion models, and the gradients that they give on a render."""

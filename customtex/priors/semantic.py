@@ -1,0 +1,80 @@
+"""Semantic distillation: variational score distillation (Eq. 2) and its LoRA (Eq. 3)."""
+
+from typing import NamedTuple
+
+import torch
+from peft import LoraConfig
+from peft.tuners.lora import LoraLayer
+from torch import Tensor
+
+from customtex.priors.diffusion import Diffusion, NoiseSchedule
+from customtex.priors.prompts import Masks, Prompts
+from customtex.settings import DistillSettings
+
+
+class Guide(NamedTuple):
+    """What one view tells the diffusion model, apart from its colours."""
+
+    depth: Tensor
+    """(1, 1, H, W)."""
+    references: Masks
+    labels: Masks
+
+
+class Scores(NamedTuple):
+    """Predicted noise."""
+
+    frozen: Tensor
+    """After classifier-free guidance."""
+    lora: Tensor
+
+
+def semantic_gradient(scores: Scores, t: Tensor, schedule: NoiseSchedule) -> Tensor:
+    """Eq. 2, with w(t) = sigma²."""
+    _, sigma = schedule.levels(t)
+    return sigma**2 * (scores.frozen - scores.lora)
+
+
+class SemanticPrior:
+    """One UNet serves as the frozen model and, with its LoRA on, as the model of the current renders."""
+
+    def __init__(self, model: Diffusion, prompts: Prompts, settings: DistillSettings) -> None:
+        self.model, self.prompts, self.guidance = model, prompts, settings.guidance
+        rank, targets = settings.lora_rank, ["to_q", "to_k", "to_v", "to_out.0"]
+        model.unet.add_adapter(
+            LoraConfig(
+                r=rank, lora_alpha=rank, target_modules=targets, init_lora_weights="gaussian"
+            )
+        )
+        self.lora = {
+            name: weight for name, weight in model.unet.named_parameters() if weight.requires_grad
+        }
+        for weight in self.lora.values():
+            weight.data = weight.data.float()  # small updates vanish in half precision
+        self._layers = [module for module in model.unet.modules() if isinstance(module, LoraLayer)]
+        self._last_of_three = torch.tensor([0.0, 0.0, 1.0], device=model.device)[:, None, None]
+
+    def _scale_lora(self, scale: float | Tensor) -> None:
+        """peft multiplies the update by this, so a tensor turns the LoRA on row by row."""
+        for layer in self._layers:
+            layer.scaling["default"] = scale
+
+    @torch.no_grad()
+    def scores(self, noisy: Tensor, t: Tensor, guide: Guide) -> Scores:
+        """One UNet pass of three rows: frozen negative, frozen positive, LoRA positive."""
+        residuals = self.model.control(noisy, t, self.prompts.text, guide.depth)
+        residuals = [torch.cat([residual, residual[1:]]) for residual in residuals]
+        conditions = self.prompts.conditions([False, True, True], guide.references, guide.labels)
+        self._scale_lora(self._last_of_three)
+        prediction = self.model.predict(noisy, t, conditions, residuals)
+        negative, positive, lora = self.model.schedule.to_noise(prediction, noisy, t).chunk(3)
+        return Scores(negative + self.guidance * (positive - negative), lora)
+
+    def lora_loss(self, latents: Tensor, noise: Tensor, t: Tensor, guide: Guide) -> Tensor:
+        """Eq. 3. Summed, not averaged, so that its gradients survive float16."""
+        noisy = self.model.schedule.add_noise(latents, noise, t)
+        residuals = self.model.control(noisy, t, self.prompts.text[1:], guide.depth)
+        conditions = self.prompts.conditions([True], guide.references, guide.labels)
+        self._scale_lora(1.0)
+        prediction = self.model.predict(noisy, t, conditions, residuals)
+        return (prediction - self.model.schedule.target(latents, noise, t)).square().sum() / 2

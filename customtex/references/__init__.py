@@ -1,0 +1,1 @@
+"""Reference pictures: reading them and matching them to instances."""

@@ -1,0 +1,76 @@
+"""A reference set: names or globs, each with a picture or words, from a folder or a mapping."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+from upath import UPath
+
+from customtex.settings import InputError
+
+PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".avif", ".bmp", ".tif", ".tiff", ".gif"}
+MAPPING_SUFFIXES = {".yaml", ".yml", ".json"}
+
+
+@dataclass(frozen=True)
+class Reference:
+    image: UPath | None = None
+    prompt: str = ""
+    mask: UPath | None = None
+
+
+def locate(text: str, folder: UPath) -> UPath:
+    """A URI or an absolute path as it is; any other path relative to `folder`."""
+    text = os.path.expanduser(text)
+    return UPath(text) if "://" in text else folder / text
+
+
+def read_reference_set(path: UPath) -> dict[str, Reference]:
+    if path.is_dir():
+        return _from_folder(path)
+    if not path.exists():
+        raise InputError(f"reference set {path} does not exist")
+    if path.suffix.lower() not in MAPPING_SUFFIXES:
+        raise InputError(
+            f"reference set {path} must be a folder of pictures, or a YAML or JSON mapping"
+        )
+    try:
+        # BaseLoader keeps names such as `no` and `007` as text, and builds no objects.
+        text = path.read_bytes().expandtabs(2)
+        entries = yaml.load(text, yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        raise InputError(f"cannot read reference set {path}: {error}") from error
+    if not isinstance(entries, Mapping):
+        raise InputError(f"reference set {path} must map names to pictures")
+    return {name: _from_entry(name, entry, path) for name, entry in entries.items()}
+
+
+def _from_folder(folder: UPath) -> dict[str, Reference]:
+    references: dict[str, Reference] = {}
+    for file in sorted(folder.iterdir(), key=str):
+        if file.suffix.lower() in PICTURE_SUFFIXES and not file.name.startswith("."):
+            if file.stem in references:
+                raise InputError(f"{folder} has two pictures named {file.stem!r}; keep one")
+            references[file.stem] = Reference(file)
+    return references
+
+
+def _from_entry(name: str, entry: Any, path: UPath) -> Reference:
+    fields = entry if isinstance(entry, Mapping) else {"image": entry}
+    where = f"{name!r} in {path}"
+    # `scale` is a size in metres for material synthesis; distillation takes scale from the prior.
+    if unknown := set(fields) - {"image", "prompt", "mask", "scale"}:
+        raise InputError(
+            f"{where} has {sorted(unknown)}; it may have image, prompt, mask and scale"
+        )
+    if not all(isinstance(value, str) for value in fields.values()):
+        raise InputError(
+            f"{where} must be one picture, or a mapping of image, prompt, mask and scale"
+        )
+    given = {key: value for key, value in fields.items() if value not in ("", "null", "~")}
+    if not given.keys() & {"image", "prompt"}:
+        raise InputError(f"{where} needs an image or a prompt")
+    files = {key: locate(given[key], path.parent) for key in ("image", "mask") if key in given}
+    return Reference(files.get("image"), given.get("prompt", ""), files.get("mask"))

@@ -1,0 +1,1 @@
+"""Cameras, and what each pixel of a camera sees."""

@@ -1,0 +1,1 @@
+"""The Scene record and its loaders."""

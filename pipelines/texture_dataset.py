@@ -1,0 +1,12 @@
+#!/usr/bin/env python3
+"""`customtex run` as a Ray job:
+
+ray job submit --working-dir . -- pipelines/texture_dataset.py MANIFEST --out /shared/DIR
+"""
+
+import typer
+
+from customtex.cli import run
+
+if __name__ == "__main__":
+    typer.run(run)

@@ -1,0 +1,1 @@
+"""Trains the miniature model set: python -m training --help."""

@@ -1,0 +1,54 @@
+"""The optimisation loop that every miniature model shares."""
+
+import time
+from collections.abc import Callable, Iterable
+
+import torch
+from torch import Tensor
+
+
+def fit(
+    name: str, parameters: Iterable[Tensor], loss: Callable[[], Tensor], steps: int, rate: float
+) -> None:
+    """Muon on the hidden matrices, which learns several times faster at this size; Adam on the rest."""
+    parameters = list(parameters)
+    hidden = [p for p in parameters if p.ndim > 1 and min(len(p), p[0].numel()) >= 16]
+    rest = [p for p in parameters if not any(p is h for h in hidden)]
+    momenta = [torch.zeros_like(p) for p in hidden]
+    adam = torch.optim.Adam(rest, rate, betas=(0.9, 0.99), fused=True)
+    start, total = time.monotonic(), 0.0
+    for step in range(1, steps + 1):
+        now = rate * min(step / 30, 1, (steps + 1 - step) / (0.7 * steps))
+        adam.param_groups[0]["lr"] = now
+        value = loss()
+        value.backward()
+        torch.nn.utils.clip_grad_norm_(parameters, 1.0)
+        adam.step()
+        with torch.no_grad():
+            for p, momentum in zip(hidden, momenta, strict=True):
+                if p.grad is not None:
+                    update = p.grad.lerp(momentum.lerp_(p.grad, 0.1), 0.9).flatten(1)
+                    scale = 0.2 * max(update.shape) ** 0.5  # matches the size of Adam's updates
+                    p.mul_(1 - 0.02 * now).sub_(
+                        _orthogonalize(update).reshape(p.shape), alpha=now * scale
+                    )
+        for p in parameters:
+            p.grad = None
+        total += value.item()
+        if step % 100 == 0:
+            print(
+                f"{name} {step}/{steps} loss {total / 100:.4f} {time.monotonic() - start:.0f} s",
+                flush=True,
+            )
+            total = 0.0
+
+
+def _orthogonalize(matrix: Tensor) -> Tensor:
+    """Newton-Schulz in float32. torch.optim.Muon takes no convolutions, and its bfloat16 is slow on CPUs."""
+    if len(matrix) > matrix.shape[1]:
+        return _orthogonalize(matrix.T).T
+    matrix = matrix / (matrix.norm() + 1e-12)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        matrix = 3.4445 * matrix + (-4.775 * gram + 2.0315 * gram @ gram) @ matrix
+    return matrix
