@@ -1,5 +1,6 @@
 """A reference set: names or globs, each with a picture or words, from a folder or a mapping."""
 
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -21,6 +22,23 @@ class Reference:
     mask: UPath | None = None
 
 
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Both parsers would silently keep the last of two equal names."""
+    mapping = {}
+    for name, value in pairs:
+        if name in mapping:
+            raise ValueError(f"{name!r} is given twice")
+        mapping[name] = "" if value is None else value
+    return mapping
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Keeps names such as `no` and `007` as text, and builds no objects."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
+        return _unique(self.construct_pairs(node, deep=True))
+
+
 def locate(text: str, folder: UPath) -> UPath:
     """A URI or an absolute path as it is; any other path relative to `folder`."""
     text = os.path.expanduser(text)
@@ -37,10 +55,12 @@ def read_reference_set(path: UPath) -> dict[str, Reference]:
             f"reference set {path} must be a folder of pictures, or a YAML or JSON mapping"
         )
     try:
-        # BaseLoader keeps names such as `no` and `007` as text, and builds no objects.
-        text = path.read_bytes().expandtabs(2)
-        entries = yaml.load(text, yaml.BaseLoader)
-    except yaml.YAMLError as error:
+        data = path.read_bytes()
+        if path.suffix.lower() == ".json":
+            entries = json.loads(data, object_pairs_hook=_unique, parse_float=str, parse_int=str)
+        else:
+            entries = yaml.load(data, _TextLoader)
+    except (yaml.YAMLError, ValueError, TypeError) as error:
         raise InputError(f"cannot read reference set {path}: {error}") from error
     if not isinstance(entries, Mapping):
         raise InputError(f"reference set {path} must map names to pictures")

@@ -1,0 +1,91 @@
+"""Small scenes, pictures and commands that many tests share."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from upath import UPath
+
+from customtex.bake.export import glb_bytes
+from customtex.demo.rooms import place
+from customtex.demo.shapes import box
+from customtex.references.brief import Brief
+from customtex.references.sets import Reference
+from customtex.scene.record import Part, Scene
+from customtex.settings import resolve_settings
+
+ROOT = Path(__file__).parents[1]
+DATA = ROOT.parent / "shared/data"
+needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the artist-made rooms are not here")
+
+RED, BLUE, GREEN, YELLOW = (180, 40, 40), (40, 70, 170), (60, 140, 70), (225, 195, 70)
+QUICK = {
+    "steps": 4,
+    "render_size": 32,
+    "atlas_size": 128,
+    "texture_size": 128,
+    "views": 20,
+    "metrics": "color_error",
+}
+QUICK_OPTIONS = ["--preset", "mini", *(f"--set={key}={value}" for key, value in QUICK.items())]
+
+
+def mini(**changes):
+    return resolve_settings({"preset": "mini"}, changes)
+
+
+def small_room():
+    """Floor, ceiling and walls, with a sofa and a table that are boxes."""
+    shell = box((-1.5, 0, -1.5), (1.5, 2.4, 1.5))
+    up = shell.face_normals[:, 1]
+    sides = {"floor": up < -0.5, "wall": abs(up) < 0.5, "ceiling": up > 0.5}
+    return Scene.join(
+        [
+            *(
+                Part(name, shell.vertices, shell.faces[faces, ::-1])
+                for name, faces in sides.items()
+            ),
+            place("sofa", [box((-1.2, 0.01, -1.45), (0.4, 0.9, -0.7))]),
+            place("table", [box((0.6, 0.01, 0.2), (1.4, 0.8, 1.2))]),
+        ]
+    )
+
+
+def save_glb(scene, path):
+    path.write_bytes(glb_bytes(scene))
+    return path
+
+
+def save_picture(path, color, other=None):
+    """Plain, or in five upright stripes of each colour."""
+    pixels = np.full((100, 100, 3), color, np.uint8)
+    if other:
+        pixels[:, np.arange(100) % 20 < 10] = other
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path)
+    return UPath(path)
+
+
+def brief_of(scene, folder, **colors):
+    """Each keyword is an instance, and its colour or its two colours."""
+    references = {
+        name: Reference(save_picture(folder / f"{name}.png", *np.reshape(color, (-1, 3)).tolist()))
+        for name, color in colors.items()
+    }
+    return Brief.match(scene.names, references, {})
+
+
+def customtex(*arguments, env=(), timeout=400):
+    """The command as a user runs it."""
+    return subprocess.run(
+        [sys.executable, "-m", "customtex", *map(str, arguments)],
+        env={**os.environ, **dict(env)},
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+        check=False,
+    )

@@ -1,0 +1,88 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import trimesh
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from customtex.demo import furniture, rooms
+from customtex.layout.atlas import flatten, texel_faces, unwrap
+from customtex.layout.cameras import Sightlines
+from customtex.layout.space import free_eyes
+from customtex.render.camera import Camera
+from customtex.render.raycast import Renderer
+from customtex.render.shade import sample_texture
+from customtex.scene.record import Scene
+from customtex.settings import InputError
+from tests.helpers import small_room
+
+
+def test_view_has_the_depth_and_orientation_of_a_pinhole_camera():
+    scene = small_room()
+    view = Renderer(scene).view(Camera(np.array([0, 1.2, 1.4]), np.array([0, 1.2, 0]), 90), 64)
+    seen = np.array(scene.names)[view.instance]
+    assert (seen[0, 32], seen[-1, 32], seen[30, 32]) == ("ceiling", "floor", "wall")
+    assert np.nonzero(seen == "sofa")[1].mean() < 32 < np.nonzero(seen == "table")[1].mean()
+    assert view.depth[24:32, 20:44] == pytest.approx(2.9, abs=1e-5)
+
+
+def test_view_uv_names_the_point_that_the_ray_hits(layout):
+    camera = Camera.from_row(layout.cameras[0])
+    view = Renderer(layout.scene).view(camera, 16)
+    uv = np.pad(view.uv.reshape(-1, 2), ((0, 0), (0, 1)), constant_values=1)
+    hits = Renderer(flatten(layout.scene)).raycaster.cast(uv, np.array([0.0, 0, -1]))
+    on_atlas = layout.scene.interpolate(layout.scene.vertices, hits.face, hits.barycentric)
+    assert on_atlas == pytest.approx(
+        camera.eye + camera.rays(16) * view.depth.reshape(-1, 1), abs=1e-3
+    )
+
+
+@settings(max_examples=6)
+@given(st.integers(0, 99), st.sampled_from([128, 300, 512]), st.sampled_from([1e-3, 1, 1e3]))
+def test_atlas_fits_keeps_the_geometry_and_keeps_instances_apart(seed, size, unit):
+    rng = np.random.default_rng(seed)
+    makers = (
+        trimesh.creation.box,
+        trimesh.creation.icosphere,
+        lambda: trimesh.creation.cylinder(0.3, 1),
+    )
+    meshes = [
+        makers[rng.integers(3)]().apply_scale(unit * rng.uniform(0.02, 1, 3)) for _ in range(5)
+    ]
+    scene = Scene.join(rooms.place(f"thing_{i}", [mesh]) for i, mesh in enumerate(meshes))
+    unwrapped = unwrap(scene, size, rng.random(len(scene.faces)) < 0.5)
+    assert np.array_equal(unwrapped.vertices[unwrapped.faces], scene.vertices[scene.faces])
+    assert 0 <= unwrapped.uv.min() <= unwrapped.uv.max() <= 1
+    # With each texel painted by its owner, filtering anywhere on an instance reads only its paint.
+    paint = np.repeat(50 * scene.instance[texel_faces(unwrapped, size)][..., None], 3, -1).astype(
+        np.uint8
+    )
+    for instance in range(5):
+        uv = unwrapped.interpolate(unwrapped.uv, *unwrapped.sample(instance, 2000, rng))
+        assert sample_texture(paint, uv) * 255 == pytest.approx(50 * instance, abs=0.5)
+
+
+def test_too_many_charts_for_the_atlas_is_an_error():
+    scene = rooms.living_room()
+    with pytest.raises(InputError, match="atlas_size=64"):
+        unwrap(scene, 64, np.ones(len(scene.faces), bool))
+
+
+@pytest.mark.parametrize(("unit", "origin"), [(1, 0), (100, 0), (1, 1e6)])
+def test_cameras_stand_in_the_open_and_see_every_instance(unit, origin):
+    room = rooms.bedroom()
+    renderer = Renderer(replace(room, vertices=room.vertices * unit + origin))
+    cameras = Sightlines(renderer, 0).training_cameras(150)
+    eyes = (cameras[:, :3] - origin) / unit
+    assert (abs(eyes - (0, 1.3, 0)) < (2.2, 1.3, 2)).all()
+    wardrobe = next(part for part in room.parts() if part.name == "wardrobe").vertices
+    assert not ((eyes > wardrobe.min(0)) & (eyes < wardrobe.max(0))).all(1).any()
+    seen = np.unique([renderer.view(Camera.from_row(row), 24).instance for row in cameras])
+    assert set(seen) >= set(range(len(room.names)))
+
+
+def test_a_hollow_object_is_circled_from_outside():
+    scene = Scene.join([rooms.place("wardrobe", furniture.cabinet(1.3, 2, 2, 1))])
+    eyes = free_eyes(Renderer(scene), np.random.default_rng(0))
+    assert ((eyes < scene.vertices.min(0)) | (eyes > scene.vertices.max(0))).any(1).all()

@@ -1,0 +1,154 @@
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+from upath import UPath
+
+from customtex.demo import furniture
+from customtex.demo.inputs import catalogue_picture, material, swatch
+from customtex.demo.materials import PATTERNS
+from customtex.metrics.color import color_error
+from customtex.references.brief import Brief
+from customtex.references.match import match_references
+from customtex.references.picture import find_foreground, read_picture
+from customtex.references.sets import Reference, read_reference_set
+from customtex.settings import InputError
+from tests.helpers import BLUE, DATA, RED, needs_data, save_picture
+
+
+def test_the_most_specific_name_wins():
+    names = ["chair", "Chair_2", "chair.003", "chair_14", "armchair", "wall_lamp_1", "wall"]
+    keys = ["chair", "chair 3", "chair_1?", "*lamp*", "default", "piano"]
+    assert match_references(keys, names) == [
+        "chair",
+        "chair",
+        "chair 3",
+        "chair_1?",
+        "default",
+        "*lamp*",
+        "default",
+    ]
+    assert match_references(keys, ["chair.003"], overrides=["ch*"]) == ["ch*"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "overrides", "message"),
+    [
+        (["piano"], [], "instances are: sofa_1, wall"),
+        (["sofa"], ["piano"], "--ref piano .* sofa_1, wall"),
+        (["sofa", "Sofa"], [], "equally well"),
+    ],
+)
+def test_a_set_that_cannot_be_matched_is_an_error(keys, overrides, message):
+    with pytest.raises(InputError, match=message):
+        match_references(keys, ["sofa_1", "wall"], overrides)
+
+
+def test_an_instance_without_a_reference_has_its_label(tmp_path):
+    brief = Brief.match(
+        ["chair_1", "FloorLamp", "chair_2"],
+        {"chair": Reference(save_picture(tmp_path / "a.png", RED))},
+        {},
+    )
+    assert brief.labels() == (["floor lamp"], [-1, 0, -1])
+    assert brief.pictures()[1] == [0, -1, 0]
+
+
+def test_folder_yaml_and_json_sets_agree(tmp_path):
+    picture = save_picture(tmp_path / "set/no.PNG", RED)
+    for stray in (".DS_Store", "._no.png", "notes.txt"):
+        (tmp_path / "set" / stray).write_text("stray")
+    (tmp_path / "a.yaml").write_text("no: {image: set/no.PNG, scale: 0.5}", encoding="utf-8-sig")
+    (tmp_path / "a.json").write_text(
+        json.dumps({"no": f"file://{picture}"}, indent="\t"), encoding="utf-16"
+    )
+    for name in ("set", "a.yaml", "a.json"):
+        assert read_reference_set(UPath(tmp_path / name))["no"].image.path == picture.path
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- a.png",
+        "sofa: {picture: a.png}",
+        "sofa:",
+        "sofa: [a",
+        "sofa: [a.png]",
+        "sofa: a.png\nsofa: b.png",
+    ],
+)
+def test_a_malformed_set_is_refused(tmp_path, text):
+    (tmp_path / "set.yaml").write_text(text)
+    with pytest.raises(InputError, match=r"set\.yaml"):
+        read_reference_set(UPath(tmp_path / "set.yaml"))
+
+
+@pytest.mark.parametrize(
+    ("mode", "suffix"),
+    [
+        ("RGB", "webp"),
+        ("P", "png"),
+        ("L", "png"),
+        ("CMYK", "jpg"),
+        ("I;16", "png"),
+        ("RGBA", "tif"),
+    ],
+)
+def test_every_kind_of_file_gives_the_same_colour(tmp_path, mode, suffix):
+    image = (
+        Image.new("I;16", (9, 9), 102 * 257)
+        if mode == "I;16"
+        else Image.new("RGB", (9, 9), (102,) * 3).convert(mode)
+    )
+    image.save(tmp_path / f"a.{suffix}")
+    assert read_picture(UPath(tmp_path / f"a.{suffix}")).mean_color() == pytest.approx(
+        0.4, abs=0.01
+    )
+
+
+def test_transparency_or_a_mask_gives_the_foreground(tmp_path):
+    striped = save_picture(tmp_path / "a.png", RED, BLUE)
+    mask = save_picture(tmp_path / "mask.png", (255, 255, 255), (0, 0, 0))
+    cutout = Image.open(striped)
+    cutout.putalpha(Image.open(mask).convert("L"))
+    cutout.save(tmp_path / "cutout.png")
+    for picture in (read_picture(striped, mask), read_picture(UPath(tmp_path / "cutout.png"))):
+        assert picture.mean_color() * 255 == pytest.approx(RED)
+
+
+def test_the_white_backdrop_of_a_catalogue_picture_is_left_out():
+    image = catalogue_picture(furniture.sofa(2), material("plain", "#27427c"))
+    assert (
+        color_error(
+            np.asarray(image)[find_foreground(image)].mean(0) / 255, np.array([39, 66, 124]) / 255
+        )
+        < 2
+    )
+
+
+@pytest.mark.parametrize("pattern", PATTERNS)
+def test_a_pattern_on_white_is_all_foreground(pattern):
+    assert find_foreground(swatch(material(pattern, "white", "navy"))).all()
+
+
+@needs_data
+def test_real_swatches_are_whole_and_real_furniture_is_cut_out():
+    for path in (DATA / "references").iterdir():
+        share = read_picture(UPath(path)).foreground.mean()
+        if path.name.startswith(
+            ("fabric", "leather", "marble", "parquet", "tiles", "wallpaper", "wood", "brick")
+        ):
+            assert share > 0.9, path.name
+        elif path.name.startswith(
+            ("chair", "cabinet", "nightstand", "table", "sofa-navy", "sofa-beige")
+        ):
+            assert 0.1 < share < 0.75, path.name
+
+
+def test_color_error_is_ciede2000():
+    from skimage.color import lab2rgb
+
+    # Pair 25 of Sharma, Wu and Dalal's test data.
+    pair = lab2rgb(np.array([[60.2574, -34.0099, 36.2677], [60.4626, -34.1751, 39.4387]]))
+    assert color_error(*pair) == pytest.approx(1.2644, abs=1e-3)

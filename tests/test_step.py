@@ -1,0 +1,225 @@
+"""The mathematics and the discipline of one step, and the loop around it."""
+
+from collections import Counter
+from contextlib import nullcontext
+from importlib import import_module
+from types import SimpleNamespace
+
+import pytest
+import torch
+from torch.distributions import Normal, kl_divergence
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from customtex.distill import loop
+from customtex.distill.schedule import phase_at
+from customtex.distill.step import Distiller
+from customtex.settings import Settings
+from tests.helpers import BLUE, RED, brief_of, mini
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture
+def brief(layout, tmp_path):
+    return brief_of(layout.scene, tmp_path, wall=RED, sofa=BLUE)
+
+
+def set_up(layout, brief, device=CPU, **changes):
+    return loop.set_up(layout, brief, mini(render_size=32, anneal_start=0, **changes), device)
+
+
+def step_and_watch(distiller, view):
+    """The step's latents, and the gradient that it sends into them."""
+    model, watched = distiller.prior.model, {}
+    encode = model.encode
+
+    def spy(*arguments):
+        latents = encode(*arguments)
+        latents.register_hook(
+            lambda gradient: watched.update(latents=latents.detach(), gradient=gradient)
+        )
+        return latents
+
+    model.encode = spy
+    distiller.step(view)
+    return watched["latents"], watched["gradient"]
+
+
+@pytest.mark.parametrize("prediction_type", ["epsilon", "v_prediction"])
+@pytest.mark.parametrize("time", [0.1, 0.8])
+def test_gradient_is_the_closed_form_for_a_gaussian_prior(layout, brief, prediction_type, time):
+    distiller, views = set_up(
+        layout, brief, t_min=time, t_max=time, t_max_final=time, guidance=7.5, sr_weight=0
+    )
+    prior, schedule = distiller.prior, distiller.prior.model.schedule
+    schedule.prediction_type = prediction_type
+    torch.manual_seed(0)
+    negative, positive, current = torch.randn(3, 1, 4, 8, 8)
+    signal, spread = torch.cumprod(1 - torch.linspace(0.00085**0.5, 0.012**0.5, 1000) ** 2, 0), 0.6
+    adapted = prior.model.unet.mid_block.attentions[0].transformer_blocks[0].attn1.to_q
+
+    def exact_denoiser(noisy, t, conditions, **_):
+        """Of N(mean, spread²), with the mean that the row's prompt and LoRA call for."""
+        alpha, sigma = signal[t].sqrt(), (1 - signal[t]).sqrt()
+        is_negative = (conditions.text == prior.prompts.text[0]).all(dim=(1, 2)).view(-1, 1, 1, 1)
+        lora_on = torch.as_tensor(adapted.scaling["default"]).view(-1, 1, 1, 1) > 0
+        mean = torch.where(lora_on, current, torch.where(is_negative, negative, positive))
+        noise = sigma * (noisy - alpha * mean) / (alpha**2 * spread**2 + sigma**2)
+        sample = noise if prediction_type == "epsilon" else (noise - sigma * noisy) / alpha
+        return SimpleNamespace(sample=sample.requires_grad_())
+
+    prior.model.unet.forward = exact_denoiser
+    _, gradient = step_and_watch(distiller, views[0])
+
+    # VSD descends the KL divergence between the noised renders and the noised, guided prior.
+    alpha, sigma = signal[round(1000 * time)].sqrt(), (1 - signal[round(1000 * time)]).sqrt()
+    deviation, mean = (alpha**2 * spread**2 + sigma**2).sqrt(), current.clone().requires_grad_()
+    guided = negative + 7.5 * (positive - negative)
+    kl_divergence(
+        Normal(alpha * mean, deviation), Normal(alpha * guided, deviation)
+    ).sum().backward()
+    torch.testing.assert_close(gradient, sigma**2 * sigma / alpha * mean.grad, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("reading", ["residual", "score"])
+def test_pixel_gradient_is_equation_4(layout, brief, reading):
+    # With an untrained LoRA and no guidance the two scores agree, so only Eq. 4 is left.
+    distiller, views = set_up(layout, brief, guidance=1, sr_gradient=reading)
+    scores, asked = distiller.prior.scores, []
+    distiller.prior.scores = lambda noisy, t, guide: (
+        asked.append((noisy, t, scores(noisy, t, guide))) or asked[0][2]
+    )
+    latents, gradient = step_and_watch(distiller, views[0])
+    noisy, t, predicted = asked[0]
+    alpha, sigma = distiller.prior.model.schedule.levels(t)
+    implied = (noisy - alpha * (latents - distiller.restorer.residual(latents))) / sigma
+    baseline = predicted.lora if reading == "score" else (noisy - alpha * latents) / sigma
+    torch.testing.assert_close(
+        gradient, 1.2 * sigma**2 * (implied - baseline), atol=1e-4, rtol=1e-3
+    )
+
+
+def test_lora_learns_the_renders_and_leaves_the_frozen_model_alone(layout, brief):
+    distiller, views = set_up(layout, brief, lora_rate=3e-3)
+    prior, guide, t = distiller.prior, views[0].guide, torch.tensor([700])
+    torch.manual_seed(0)
+    grey, noise = torch.zeros(1, 4, 8, 8), torch.randn(1, 4, 8, 8)
+    before, loss = prior.scores(noise, t, guide), prior.lora_loss(grey, noise, t, guide)
+    for _ in range(15):
+        prior.lora_loss(grey, torch.randn_like(noise), t, guide).backward()
+        distiller.lora_optimizer.step()
+    after = prior.scores(noise, t, guide)
+    assert prior.lora_loss(grey, noise, t, guide) < 0.7 * loss
+    assert torch.equal(after.frozen, before.frozen)
+    assert not torch.allclose(after.lora, before.lora, atol=1e-3)
+
+
+def test_step_encodes_once_and_repeats_no_frozen_pass(layout, brief):
+    distiller, views = set_up(layout, brief)
+    model, rows = distiller.prior.model, Counter()
+    networks = {
+        "vae": model.vae.encoder,
+        "unet": model.unet,
+        "controlnet": model.controlnet,
+        "sr": distiller.restorer.unet,
+    }
+    for name, network in networks.items():
+        network.register_forward_pre_hook(
+            lambda _, inputs, name=name: rows.update({name: len(inputs[0])})
+        )
+    distiller.step(views[0])
+    assert rows == {"vae": 1, "unet": 4, "controlnet": 3, "sr": 1}
+
+
+class ValuelessDevice(TorchDispatchMode):
+    """Tensors on `meta` hold no values, so reading one raises. This also forbids host-to-device copies."""
+
+    def __torch_dispatch__(self, function, types, arguments=(), options=None):
+        result = function(*arguments, **(options or {}))
+        if function is torch.ops.aten._to_copy.default:
+            assert arguments[0].device == result.device, "a copy from the host waits for the device"
+        return result
+
+
+def test_step_runs_in_half_precision_on_another_device_without_reading_it(
+    layout, brief, monkeypatch
+):
+    monkeypatch.setattr(
+        import_module("torch.optim.adam"), "_device_dtype_check_for_fused", lambda *_: None
+    )
+    device = torch.device("meta")
+    distiller, views = set_up(layout, brief, device, precision="bfloat16")
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # it knows no meta
+    stream = list(views.stream(range(2), 0, device))
+    with ValuelessDevice():
+        for view in stream:
+            distiller.step(view)
+    assert distiller.steps_done == 2
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
+def test_half_precision_gives_nearly_the_same_gradient(layout, brief, precision):
+    gradients = []
+    for chosen in ("float32", precision):
+        distiller, views = set_up(layout, brief, precision=chosen, t_min=0.5)
+        gradients.append(step_and_watch(distiller, views[0])[1].flatten())
+        assert distiller.field_optimizer.skipped + distiller.lora_optimizer.skipped == 0
+    assert torch.cosine_similarity(*gradients, dim=0) > 0.98
+
+
+def test_a_non_finite_gradient_is_skipped_and_counted(layout, brief):
+    distiller, views = set_up(layout, brief)
+    distiller.step(views[0])
+    table, restorer = distiller.field.grid.table.detach().clone(), distiller.restorer
+    distiller.restorer = SimpleNamespace(residual=lambda latents: latents * torch.nan)
+    distiller.step(views[1])
+    assert torch.equal(distiller.field.grid.table, table)
+    distiller.restorer = restorer
+    distiller.step(views[2])
+    assert distiller.field.grid.table.isfinite().all()
+    assert not torch.equal(distiller.field.grid.table, table)
+    assert (distiller.field_optimizer.skipped, distiller.field_optimizer.streak) == (1, 0)
+
+
+def test_a_run_of_non_finite_gradients_fails(layout, brief):
+    with pytest.raises(FloatingPointError, match="20 steps in a row"):
+        loop.distill(layout, brief, mini(render_size=16, guidance=1e300))
+
+
+def test_schedule_has_the_papers_milestones_at_any_length():
+    for steps in (30_000, 600):
+        early, switch, middle, late = (
+            phase_at(round(steps * share), Settings(steps=steps))
+            for share in (0.16, 1 / 6, 0.25, 0.9)
+        )
+        assert early == (0.98, 0, 1)
+        assert switch == (0.98, 1.2, 1)
+        assert middle.t_max == pytest.approx(0.74)
+        assert late == (0.5, 1.2, 1)
+
+
+def test_resuming_and_prefetching_change_no_bit(layout, brief, tmp_path, monkeypatch):
+    changes = {"render_size": 32, "steps": 8, "checkpoint_every": 5}
+    unbroken = loop.distill(layout, brief, mini(**changes), tmp_path / "checkpoint.pt")
+    step, steps = Distiller.step, []
+    monkeypatch.setattr(Distiller, "step", lambda self, view: steps.append(step(self, view)))
+    resumed = loop.distill(
+        layout, brief, mini(**changes, view_workers=1), tmp_path / "checkpoint.pt"
+    )
+    assert len(steps) == 3
+    torch.testing.assert_close(
+        resumed.field.state_dict(), unbroken.field.state_dict(), atol=0, rtol=0
+    )
+    assert torch.equal(resumed.seen, unbroken.seen)
+
+
+def test_a_truncated_checkpoint_starts_over(layout, brief, tmp_path):
+    settings, checkpoint = (
+        mini(render_size=16, steps=3, checkpoint_every=2),
+        tmp_path / "checkpoint.pt",
+    )
+    first = loop.distill(layout, brief, settings, checkpoint)
+    checkpoint.write_bytes(checkpoint.read_bytes()[:5000])
+    assert torch.equal(
+        loop.distill(layout, brief, settings, checkpoint).field.grid.table, first.field.grid.table
+    )
