@@ -6,16 +6,20 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/customtex run manifests/demo.parquet --out runs/demo
 
-test: .venv/installed
+test: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2 --dist loadfile
 
-test-slow: .venv/installed
+test-slow: .venv/installed-dev
 	$(BIN)/pytest -m slow -s
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@

@@ -1,6 +1,7 @@
 """The command line. Commands import what they use, so that --help is instant."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,6 +10,10 @@ import typer
 
 if TYPE_CHECKING:
     from upath import UPath
+
+    from customtex.flow.doctor import Finding
+    from customtex.flow.manifest import Row
+    from customtex.flow.pipeline import Outcome
 
 app = typer.Typer(
     help="Texture indoor 3D scenes from one reference picture per object.",
@@ -27,6 +32,12 @@ Preset = Annotated[
 Set = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="A setting; see docs/settings.md."),
+]
+References = Annotated[
+    str | None, typer.Option(metavar="SET", help="A folder of pictures, or a YAML or JSON mapping.")
+]
+Ref = Annotated[
+    list[str] | None, typer.Option(metavar="NAME=IMAGE", help="One reference; wins over the set.")
 ]
 
 
@@ -75,6 +86,42 @@ def _output(text: str) -> Path:
     return Path(text).expanduser()
 
 
+def _row(
+    scene: str, references: str | None, ref: list[str] | None, settings: dict[str, str]
+) -> "Row":
+    from customtex.flow.manifest import Row
+    from customtex.references.sets import Reference
+    from customtex.settings import resolve_settings
+
+    return Row(
+        id=Path(scene).stem,
+        scene=_input(scene),
+        references=_input(references) if references else None,
+        settings=resolve_settings(settings),
+        overrides={name: Reference(_input(image)) for name, image in _pairs(ref, "--ref").items()},
+    )
+
+
+def _report(outcome: "Outcome", written: Path) -> None:
+    from customtex.flow.tables import SCORES
+
+    if outcome.error is not None:
+        typer.echo(f"Failed: {outcome.error}", err=True)
+        raise typer.Exit(1)
+    for name in SCORES:
+        if (value := outcome.scene.get(name)) is not None:
+            typer.echo(f"{name}: {value:.3f}")
+    typer.echo(f"Wrote {written}")
+
+
+def _list(findings: "Iterable[Finding]") -> None:
+    levels = set()
+    for level, text in findings:
+        typer.echo(f"{level:>4}  {text}")
+        levels.add(level)
+    raise typer.Exit(1 if "gap" in levels else 0)
+
+
 @command
 def run(
     manifest: Annotated[
@@ -113,40 +160,96 @@ def run(
 def texture(
     scene: Annotated[str, typer.Argument(help="A GLB, glTF or OBJ file with named objects.")],
     out: Out,
-    references: Annotated[
-        str | None,
-        typer.Option(metavar="SET", help="A folder of pictures, or a YAML or JSON mapping."),
-    ] = None,
-    ref: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=IMAGE", help="One reference; wins over the set."),
-    ] = None,
+    references: References = None,
+    ref: Ref = None,
     preset: Preset = None,
     settings: Set = None,
 ) -> None:
     """Texture one scene in this process, without Ray."""
-    from customtex.flow.manifest import Row
     from customtex.flow.single import texture_scene
-    from customtex.references.sets import Reference
-    from customtex.settings import METRICS, resolve_settings
 
-    row = Row(
-        id=Path(scene).stem,
-        scene=_input(scene),
-        references=_input(references) if references else None,
-        settings=resolve_settings(_overrides(preset, settings)),
-        overrides={name: Reference(_input(image)) for name, image in _pairs(ref, "--ref").items()},
+    outcome = texture_scene(
+        _row(scene, references, ref, _overrides(preset, settings)), _output(out)
     )
-    outcome = texture_scene(row, _output(out))
-    if outcome.error is not None:
-        typer.echo(f"Failed: {outcome.error}", err=True)
-        raise typer.Exit(1)
-    if unreferenced := outcome.scene["unreferenced"]:
-        typer.echo(f"Guided by words alone: {unreferenced}")
-    for metric in METRICS:
-        if (value := outcome.scene[metric]) is not None:
-            typer.echo(f"{metric}: {value:.3f}")
-    typer.echo(f"Wrote {_output(out) / 'scene.glb'}")
+    if unreferenced := outcome.scene.get("unreferenced"):
+        typer.echo(f"Guided by their labels alone: {unreferenced}")
+    _report(outcome, _output(out) / "scene.glb")
+
+
+@command
+def evaluate(
+    mesh: Annotated[
+        str, typer.Argument(help="A GLB, glTF or OBJ file that any tool has textured.")
+    ],
+    out: Annotated[str, typer.Option(metavar="DIR", help="Its results table gains a row.")],
+    references: References = None,
+    ref: Ref = None,
+    scene: Annotated[
+        str | None,
+        typer.Option(
+            help="The untextured scene, if the tool merged, renamed or rescaled its objects."
+        ),
+    ] = None,
+    prompt: Annotated[str | None, typer.Option(help="The text for CLIP-T.")] = None,
+    tool: Annotated[str, typer.Option(help="The row's variant.")] = "other",
+    row_id: Annotated[
+        str | None,
+        typer.Option("--id", help="The row's id; by default the tool and the scene's name."),
+    ] = None,
+    settings: Set = None,
+) -> None:
+    """Score a textured mesh under the same protocol as a run, into the same table."""
+    from customtex.flow.single import evaluate_mesh
+
+    row = _row(
+        scene or mesh,
+        references,
+        ref,
+        _pairs(settings, "--set") | ({"prompt": prompt} if prompt else {}),
+    )
+    row = replace(
+        row,
+        id=row_id or f"{tool}-{row.id}",
+        textured=_input(mesh),
+        settings=row.settings.for_tool(tool),
+    )
+    _report(evaluate_mesh(row, _output(out)), _output(out) / "results.parquet")
+
+
+@command
+def doctor(
+    preset: Preset = None,
+    settings: Set = None,
+    picture: Annotated[Path, typer.Option(help="Where the sampled picture goes.")] = Path(
+        "customtex-doctor.png"
+    ),
+) -> None:
+    """Check this machine's GPU, memory, weights and licences for a preset, and sample one picture."""
+    from customtex.flow.doctor import examine
+    from customtex.settings import resolve_settings
+
+    _list(examine(resolve_settings(_overrides(preset, settings)), picture))
+
+
+@command
+def fetch(
+    to: Annotated[
+        str | None, typer.Option(metavar="URI", help="Also stage them here, for --set weights=URI.")
+    ] = None,
+    preset: Preset = None,
+    settings: Set = None,
+) -> None:
+    """Download a preset's weights, at their pinned revisions, into the Hugging Face cache."""
+    from customtex.flow.doctor import gather_weights
+    from customtex.settings import resolve_settings
+
+    _list(
+        gather_weights(
+            resolve_settings(_overrides(preset, settings)),
+            download=True,
+            to=_input(to) if to else None,
+        )
+    )
 
 
 @command

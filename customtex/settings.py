@@ -9,7 +9,19 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 MINIATURE = Path(__file__).parent / "miniature"
 """The bundled model set. A model location that starts with `mini:` is inside it."""
 
-Metric = Literal["color_error", "dino_i"]
+Metric = Literal[
+    "clip_i",
+    "clip_t",
+    "clip_fid",
+    "inception_score",
+    "qalign_iqa",
+    "qalign_iaa",
+    "dino_i",
+    "color_error",
+    "shading",
+    "sharpness",
+    "seam_error",
+]
 METRICS: tuple[Metric, ...] = get_args(Metric)
 
 Count = Annotated[int, Field(gt=0)]
@@ -90,6 +102,8 @@ class DistillSettings(ModelSettings, FieldSettings):
     """Appended to the prompt."""
     negative_prompt: str = "blurry, low quality, noisy, shading, shadows, highlights"
     """What guidance steers away from."""
+    conditioning: Literal["instance", "noise-mask", "collage", "text"] = "instance"
+    """How references reach the UNet: masked attention, masked predictions, one collage, or not at all."""
     steps: Count = 30_000
     """Optimisation steps, one view each."""
     render_size: Annotated[int, Field(ge=16, le=2048, multiple_of=8)] = 768
@@ -133,13 +147,28 @@ class DistillSettings(ModelSettings, FieldSettings):
 class BakeSettings(Group):
     texture_size: Annotated[int, Field(ge=16, le=12_288)] = 4096
     """Side of the baked texture."""
+    post_sr: bool = False
+    """Run PiSA-SR over the baked texture."""
+
+
+class GenerateSettings(Group):
+    picture_suffix: str = "product photograph, evenly lit, plain white background"
+    """Appended to the words from which a reference is generated."""
 
 
 class EvaluateSettings(Group):
     metrics: Literal["auto"] | tuple[Metric, ...] = "auto"
     """`auto` (all whose weights can be had), `none`, or a list."""
     dino_model: str = "facebook/dinov2-small"
-    """The model behind `dino_i`: a hub id or a folder."""
+    """DINOv2 in transformers' layout: a hub id or a folder."""
+    clip_model: str = "timm/vit_base_patch32_clip_224.openai"
+    """CLIP in open_clip's layout: a hub id or a folder."""
+    clip_architecture: str = "ViT-B-32-quickgelu"
+    """Its open_clip name. OpenAI's weights need `-quickgelu`; LAION's do not."""
+    inception_model: str = "chaofengc/IQA-PyTorch-Weights"
+    """A hub id or folder that holds `pt_inception-2015-12-05-6726825d.pth`."""
+    qalign_model: str = "q-future/one-align"
+    """Q-Align: a hub id or a folder."""
 
     @field_validator("metrics", mode="before")
     @classmethod
@@ -166,9 +195,18 @@ class RuntimeSettings(Group):
     """Processes that render views ahead of the loop; with 0 the loop renders them itself."""
     checkpoint_every: Count = 1000
     """Steps between checkpoints."""
+    weights: str = ""
+    """A folder or URI written by `customtex fetch --to`, used in place of the hub."""
 
 
-class Settings(RuntimeSettings, EvaluateSettings, BakeSettings, DistillSettings, LayoutSettings):
+class Settings(
+    RuntimeSettings,
+    EvaluateSettings,
+    BakeSettings,
+    DistillSettings,
+    GenerateSettings,
+    LayoutSettings,
+):
     """All of one row's settings. The defaults are the paper's."""
 
     preset: str = "paper"
@@ -177,6 +215,12 @@ class Settings(RuntimeSettings, EvaluateSettings, BakeSettings, DistillSettings,
     @property
     def needs_gpu(self) -> bool:
         return self.device == "cuda" or self.reserve_gpu
+
+    def for_tool(self, tool: str) -> Self:
+        """For a mesh that another tool has textured, which is only scored."""
+        return self.model_copy(
+            update={"preset": "external", "variant": tool, "device": "cpu", "reserve_gpu": False}
+        )
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -199,6 +243,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "ip_adapter": "mini:ip-adapter",
         "sr_model": "mini:sr-base",
         "sr_lora": "mini:pisa_sr.pkl",
+        "picture_suffix": "",
         "device": "cpu",
         "view_workers": 0,
         "atlas_size": 1024,
@@ -206,6 +251,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "views": 1000,
         "grid_levels": 6,
         "grid_features": 2,
+        "grid_coarsest": 48,
         "grid_finest": 384,
         "anchors": 32,
         "attention_heads": 1,
@@ -214,16 +260,25 @@ PRESETS: dict[str, dict[str, Any]] = {
         "decoder_layers": 1,
         "steps": 600,
         "render_size": 96,
-        "guidance": 1.5,
-        "field_rate": 2e-2,
-        "decoder_rate": 2e-3,
+        "guidance": 1.2,
+        "field_rate": 1e-2,
+        "decoder_rate": 3e-4,
+        "tint_rate": 3e-2,
         "final_rate_factor": 0.1,
-        "lora_rate": 1e-3,
+        "lora_rate": 1e-2,
         "checkpoint_every": 100,
     },
 }
 
-VARIANTS: dict[str, dict[str, Any]] = {"full": {}, "no-sr": {"sr_weight": 0}}
+VARIANTS: dict[str, dict[str, Any]] = {
+    "full": {},
+    "no-sr": {"sr_weight": 0},
+    "post-sr": {"sr_weight": 0, "post_sr": True},
+    "stitched": {"conditioning": "collage"},
+    "noise-mask": {"conditioning": "noise-mask"},
+    "scenetex-ipa": {"conditioning": "collage", "sr_weight": 0},
+    "scenetex": {"conditioning": "text", "sr_weight": 0},
+}
 
 
 def resolve_settings(*layers: Mapping[str, Any]) -> Settings:

@@ -31,7 +31,7 @@ LABELS = {
     "brass": "holder holders",
 }
 LABEL_COLORS = {label: color for color, labels in LABELS.items() for label in labels.split()}
-QUALIFIERS = "coffee floor wall table ceiling picture candle upper lower pendant plant".split()
+QUALIFIERS = ["coffee", "floor", "wall", "table", "ceiling", "picture", "candle", "upper", "lower", "pendant", "plant"]
 
 
 def named_color(name: str) -> np.ndarray:

@@ -10,14 +10,17 @@ import torch
 
 from customtex.distill.step import Distiller
 from customtex.distill.views import TrainingViews
-from customtex.field.texture import TextureField, compute_dtype
+from customtex.field.texture import TextureField
 from customtex.layout.record import Layout
+from customtex.priors.catalog import texturing_models
 from customtex.priors.diffusion import Diffusion
-from customtex.priors.files import distillation_models, localize
+from customtex.priors.files import localize
 from customtex.priors.pixel import Restorer
+from customtex.priors.precision import compute_dtype
 from customtex.priors.prompts import Prompts
 from customtex.priors.semantic import SemanticPrior
 from customtex.references.brief import Brief
+from customtex.references.collage import collage
 from customtex.settings import InputError, Settings
 
 LOOK_EVERY = 10
@@ -30,19 +33,28 @@ log = logging.getLogger(__name__)
 def set_up(
     layout: Layout, brief: Brief, settings: Settings, device: torch.device
 ) -> tuple[Distiller, TrainingViews]:
-    settings = localize(settings, distillation_models(settings))
+    settings = localize(settings, texturing_models(settings))
     dtype = compute_dtype(settings.precision, device)
     (pictures, picture_slots), (labels, label_slots) = brief.pictures(), brief.labels()
+    images = [picture.image for picture in pictures]
+    if settings.conditioning in ("collage", "text"):  # no masks: the whole view has one prompt
+        images = [collage(images)] if images and settings.conditioning == "collage" else []
+        picture_slots, labels, label_slots = (
+            [len(images) - 1] * len(picture_slots),
+            [],
+            [-1] * len(label_slots),
+        )
     model = Diffusion.load(settings, dtype, device)
-    prompts = Prompts.encode(model, [picture.image for picture in pictures], labels, settings)
+    prompts = Prompts.encode(model, images, labels, settings)
     restorer = Restorer.load(settings, dtype, device) if settings.sr_weight else None
     torch.manual_seed(settings.seed)
     field = TextureField(layout.scene, settings, dtype=dtype).to(device)
-    distiller = Distiller(
-        field, SemanticPrior(model, prompts, settings), restorer, len(layout.texel_faces), settings
-    )
-    return distiller, TrainingViews(
-        layout.scene, layout.cameras, picture_slots, label_slots, model.downscale, settings
+    prior, downscale = SemanticPrior(model, prompts, settings), model.autoencoder.downscale
+    return (
+        Distiller(field, prior, restorer, len(layout.texel_faces), settings),
+        TrainingViews(
+            layout.scene, layout.cameras, picture_slots, label_slots, downscale, settings
+        ),
     )
 
 

@@ -45,7 +45,7 @@ class Distiller:
         model, settings = self.prior.model, self.settings
         phase = phase_at(self.steps_done, settings)
 
-        latents = model.encode(self._render(view), self.generator)
+        latents = model.autoencoder.encode(self._render(view), self.generator)
         clean = latents.detach()
 
         noise, t = self._draw(clean, settings.t_min, phase.t_max)

@@ -32,16 +32,6 @@ def sort_points(uv: Tensor, instance: Tensor) -> tuple[Points, Tensor]:
     return Points(uv[order], instances.tolist(), counts.tolist()), order
 
 
-def compute_dtype(precision: str, device: torch.device) -> torch.dtype:
-    if precision != "auto":
-        return getattr(torch, precision)
-    if device.type != "cuda":
-        return torch.float32
-    return (
-        torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
-    )
-
-
 class TextureField(nn.Module):
     anchors: Tensor
     base: Tensor

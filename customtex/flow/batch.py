@@ -2,16 +2,15 @@
 
 import os
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
 from customtex.flow.cluster import can_offer_gpu, connected
-from customtex.flow.manifest import Manifest, Row
-from customtex.flow.pipeline import Outcome, row_tasks
+from customtex.flow.manifest import Manifest
+from customtex.flow.pipeline import Outcome, Pipeline
 from customtex.flow.progress import Meter
 from customtex.flow.store import make_output_folder
-from customtex.flow.tables import write_tables
-from customtex.flow.task import Task
+from customtex.flow.summary import write_summary
+from customtex.flow.tables import SCORES, earlier_rows, write_results, write_trace
 from customtex.flow.weights import Weights, no_gpu_error, weights_key
 from customtex.settings import InputError
 
@@ -33,26 +32,36 @@ def run_manifest(manifest: Manifest, out: Path) -> dict[str, Outcome]:
         weights = _preflight(manifest)
         out = make_output_folder(out)
 
-        def plan(row: Row, outcome: Outcome) -> Iterator[Task]:
-            return row_tasks(
-                row,
-                weights[weights_key(row.settings)],
-                out / "cache",
-                out / "scenes" / row.id,
-                outcome,
+        pipelines = (
+            Pipeline(
+                row, weights[weights_key(row.settings)], out / "cache", out / "scenes" / row.id
             )
-
+            for row in manifest.rows
+        )
+        # What `customtex evaluate` added is in no manifest, and would otherwise be lost.
+        ids = {row.id for row in manifest.rows}
+        keep = [
+            name
+            for name, preset in earlier_rows(out).items()
+            if preset == "external" and name not in ids
+        ]
         with Meter(len(manifest.rows)) as meter:
-            scheduler, written = Scheduler(manifest.rows, plan, meter), time.monotonic()
+            scheduler, written = Scheduler(pipelines, meter), time.monotonic()
+
+            def write_tables() -> None:
+                write_results(out, manifest, scheduler.outcomes, keep)
+                write_trace(out, scheduler.trace)
+
             try:
                 while scheduler.busy:
                     scheduler.poll()
                     if time.monotonic() - written > TABLES_EVERY:
-                        write_tables(out, manifest, scheduler.outcomes, scheduler.trace)
+                        write_tables()
                         written = time.monotonic()
             finally:
                 scheduler.cancel()
-                write_tables(out, manifest, scheduler.outcomes, scheduler.trace)
+                write_tables()
+                write_summary(out, SCORES)
     return scheduler.outcomes
 
 
@@ -62,14 +71,15 @@ def _preflight(manifest: Manifest) -> dict[str, Weights]:
 
     from customtex.flow.remote import check_weights_on_worker
 
-    if (
-        needy := next((row for row in manifest.rows if row.settings.needs_gpu), None)
-    ) and not can_offer_gpu():
+    gpu = can_offer_gpu()
+    if not gpu and (needy := next((row for row in manifest.rows if row.settings.needs_gpu), None)):
         raise no_gpu_error(
             needy.settings, "this Ray cluster" if os.environ.get("RAY_ADDRESS") else "this machine"
         )
     distinct = {weights_key(row.settings): row.settings for row in manifest.rows}
-    checked = ray.get([check_weights_on_worker.remote(settings) for settings in distinct.values()])
+    checked = ray.get(
+        [check_weights_on_worker.remote(settings, gpu) for settings in distinct.values()]
+    )
     if faults := dict.fromkeys(str(result) for result in checked if isinstance(result, InputError)):
         raise InputError("\n".join(faults))
     return dict(zip(distinct, checked, strict=True))

@@ -18,7 +18,7 @@ from customtex.settings import InputError, Settings, resolve_settings
 
 REQUIRED = ("id", "scene")
 SETTING_COLUMNS = ("prompt", "preset", "variant", "seed")
-COLUMNS = (*REQUIRED, "references", *SETTING_COLUMNS, "settings")
+COLUMNS = (*REQUIRED, "references", *SETTING_COLUMNS, "settings", "textured", "tool")
 FAULTS_SHOWN = 50
 
 
@@ -32,6 +32,12 @@ class Row:
     settings: Settings
     overrides: Mapping[str, Reference] = field(default_factory=dict)
     """References that win over the set's."""
+    textured: UPath | None = None
+    """The scene as another tool has textured it. Such a row is only scored."""
+
+    @property
+    def mode(self) -> str:
+        return "image" if self.references or self.overrides else "text"
 
 
 @dataclass(frozen=True)
@@ -43,13 +49,13 @@ class Manifest:
 
 def read_manifest(path: UPath, overrides: Mapping[str, Any]) -> Manifest:
     """`overrides` are the command line's settings, which win over each row's."""
+    # What is wrong whatever the row is said once, not for every row.
     resolve_settings(
-        {"preset": "paper"},
         {
-            k: v
-            for k, v in overrides.items()
-            if k in ("preset", "variant") or k not in Settings.model_fields
-        },
+            key: value
+            for key, value in overrides.items()
+            if key in ("preset", "variant") or key not in Settings.model_fields
+        }
     )
     table = _read_table(path)
     known = [name for name in table.column_names if name in COLUMNS]
@@ -71,8 +77,7 @@ def read_manifest(path: UPath, overrides: Mapping[str, Any]) -> Manifest:
             first = folders.setdefault(unicodedata.normalize("NFC", row_id).casefold(), where)
             if first != where:
                 found.append(f"id is the same as that of {first}, ignoring case")
-            if re.search(r"[/\\\x00-\x1f]|^\.", row_id) or len(row_id.encode()) > 200:
-                found.append("id names a folder: no slashes, no leading dot, and 200 bytes at most")
+            found += id_faults(row_id)
         try:
             columns = {name: cells[name] for name in SETTING_COLUMNS if name in cells}
             settings = resolve_settings(
@@ -82,10 +87,22 @@ def read_manifest(path: UPath, overrides: Mapping[str, Any]) -> Manifest:
             found.append(str(error))
         faults += [f"{where}: {fault}" for fault in found]
         if not found:
-            references = (
-                locate(str(cells["references"]), path.parent) if "references" in cells else None
+            paths = {
+                name: locate(str(cells[name]), path.parent)
+                for name in ("scene", "references", "textured")
+                if name in cells
+            }
+            if "textured" in paths:
+                settings = settings.for_tool(str(cells.get("tool", "other")))
+            rows.append(
+                Row(
+                    row_id,
+                    paths["scene"],
+                    paths.get("references"),
+                    settings,
+                    textured=paths.get("textured"),
+                )
             )
-            rows.append(Row(row_id, locate(str(cells["scene"]), path.parent), references, settings))
     if faults:
         more = [f"and {len(faults) - FAULTS_SHOWN} more"] * (len(faults) > FAULTS_SHOWN)
         raise InputError(
@@ -94,8 +111,13 @@ def read_manifest(path: UPath, overrides: Mapping[str, Any]) -> Manifest:
     return Manifest(rows, table)
 
 
+def id_faults(row_id: str) -> list[str]:
+    unfit = re.search(r"[/\\\x00-\x1f]|^\.|^$", row_id) or len(row_id.encode()) > 200
+    return ["id names a folder: no slashes, no leading dot, and 200 bytes at most"] if unfit else []
+
+
 def _is_filled(value: Any) -> bool:
-    return bool(value.strip()) if isinstance(value, str) else value is not None and value == value  # noqa: PLR0124
+    return bool(value.strip()) if isinstance(value, str) else value is not None and value == value
 
 
 def _tidy(value: Any) -> Any:

@@ -1,29 +1,28 @@
 """One row's way through the stages. It says what to run; the caller decides where."""
 
-import shutil
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+
+from upath import UPath
 
 from customtex import __version__
 from customtex.flow import stages
 from customtex.flow.manifest import Row
-from customtex.flow.store import (
-    FORMAT,
-    Entry,
-    content_key,
-    file_digest,
-    read_json,
-    replacing,
-    write_json,
-)
+from customtex.flow.publish import SCENE_FILES, copy_files, publish, require_apart
+from customtex.flow.store import FORMAT, Entry, content_key, read_json
 from customtex.flow.task import Task
 from customtex.flow.weights import Weights
+from customtex.priors.catalog import METRIC_MODELS, SR_MODELS, licence
+from customtex.priors.staging import file_digest
 from customtex.references.brief import Brief
-from customtex.references.sets import read_reference_set
+from customtex.references.sets import Reference, read_reference_set
+from customtex.references.words import category_prompts
 from customtex.scene.load import scene_files
 from customtex.settings import (
+    METRICS,
     BakeSettings,
     DistillSettings,
     InputError,
@@ -31,9 +30,9 @@ from customtex.settings import (
     ModelSettings,
 )
 
-VERSIONS = {"prepare": 1, "distill": 1, "bake": 1, "evaluate": 1}
+VERSIONS = {"prepare": 1, "generate": 1, "distill": 1, "bake": 1, "evaluate": 1}
 """Raise a stage's number when a change of code changes its output."""
-SCENE_FILES = ("scene.glb", "albedo.png", "scene.obj", "scene.mtl")
+GENERATION = {"seed", "guidance", "negative_prompt", "picture_suffix", "precision"}
 
 
 @dataclass
@@ -46,137 +45,229 @@ class Outcome:
     stage: str = "prepare"
 
 
-def row_tasks(
-    row: Row, weights: Weights, cache: Path, folder: Path | None, outcome: Outcome
-) -> Iterator[Task]:
-    """Yields each task in turn; go on only once its output exists. Publishes to `folder`, if given."""
-    settings = row.settings
-
-    def entry(stage: str, **inputs: Any) -> Entry:
-        outcome.stage = stage
-        return Entry(cache, stage, content_key(stage=stage, version=VERSIONS[stage], **inputs))
-
-    if (
-        folder
-        and not row.scene.protocol
-        and Path(str(row.scene)).resolve() in [(folder / name).resolve() for name in SCENE_FILES]
-    ):
-        raise InputError(
-            f"the result would overwrite the scene {row.scene}; choose another output folder"
+class Pipeline:
+    def __init__(self, row: Row, weights: Weights, cache: Path, folder: Path | None) -> None:
+        """Results are published to `folder`, if there is one."""
+        self.row, self.settings, self.weights, self.cache, self.folder = (
+            row,
+            row.settings,
+            weights,
+            cache,
+            folder,
         )
-    scene = [file_digest(file) for file in scene_files(row.scene)]
-    references = read_reference_set(row.references) if row.references else {}
-    if row.references and not references:
-        raise InputError(f"reference set {row.references} has no pictures")
+        self.outcome = Outcome()
+        self._entries: list[Entry] = []
+        self._inputs: dict[str, str] = {}
+        self._files: dict[str, Path] = {}
 
-    # An OBJ's unnamed faces take the file's name.
-    stem = row.scene.stem if row.scene.suffix.lower() == ".obj" else None
-    prepared = entry("prepare", scene=scene, stem=stem, settings=LayoutSettings.of(settings))
-    yield Task(prepared, stages.prepare, (row.scene, settings))
+    def tasks(self) -> Iterator[Task]:
+        """Yields each task in turn; go on only once its output exists."""
+        row = self.row
+        if self.folder:
+            require_apart(self.folder, row.scene, row.textured)
+        references = read_reference_set(row.references) if row.references else {}
+        if row.references and not references:
+            raise InputError(f"reference set {row.references} has no pictures")
 
-    outcome.stage = "distill"
-    names = read_json(prepared.folder / "names.json")
-    brief = Brief.match(names, references, row.overrides)
-    digests = {
-        file: file_digest(file)
-        for file in {f for r in brief.references for f in (r.image, r.mask) if f}
-    }
-    wanted = [
-        [r.image and digests[r.image], r.mask and digests[r.mask], r.prompt]
-        for r in brief.references
-    ]
-    method = {
-        key: value
-        for key, value in DistillSettings.of(settings).items()
-        if key not in ModelSettings.model_fields
-    }
-    distilled = entry(
-        "distill", prepared=prepared.key, references=wanted, models=weights.models, settings=method
-    )
-    if not distilled.is_complete():
-        brief.pictures()  # a picture that cannot be read should not first wait for a GPU
-    yield Task(
-        distilled,
-        stages.distill,
-        (prepared.folder, brief, settings),
-        "throughout" if settings.needs_gpu else "never",
-    )
+        prepared = yield from self._prepare()
+        brief = self._match(read_json(prepared.folder / "names.json"), references)
+        if row.textured:
+            mesh = row.textured
+            key = content_key(
+                prepared=prepared.key,
+                mesh=list(map(self._digest, scene_files(mesh, materials=True))),
+            )
+        else:
+            brief = yield from self._generate(brief)
+            distilled = yield from self._distill(prepared, brief)
+            baked = yield from self._bake(prepared, distilled)
+            mesh, key = UPath(baked.folder / "scene.glb"), baked.key
+        self._publish(key, brief)  # before scoring, so that a failing metric never loses a texture
+        yield from self._evaluate(mesh, key, brief)
+        self.outcome.scene["seconds"] = sum(
+            read_json(entry.folder / "task.json")["seconds"] for entry in self._entries
+        )
 
-    baked = entry("bake", distilled=distilled.key, settings=BakeSettings.of(settings))
-    yield Task(
-        baked,
-        stages.bake,
-        (prepared.folder, distilled.folder, settings),
-        "on request" if settings.needs_gpu else "never",
-    )
-
-    coverage = read_json(baked.folder / "instances.json")
-    outcome.instances = [
-        {
-            "instance": name,
-            "reference": r.image and str(r.image),
-            "prompt": r.prompt or None,
-            **coverage[name],
+    def _prepare(self) -> Generator[Task, None, Entry]:
+        scene = self.row.scene
+        # An OBJ's unnamed faces take the file's name.
+        inputs = {
+            "scene": list(map(self._digest, scene_files(scene))),
+            "stem": scene.suffix.lower() == ".obj" and scene.stem,
         }
-        for name, r in zip(names, brief.references, strict=True)
-    ]
-    outcome.scene = {
-        "unreferenced": ", ".join(
-            record["instance"] for record in outcome.instances if not record["reference"]
-        ),
-        **read_json(distilled.folder / "summary.json"),
-    }
-    provenance = {
-        "format": FORMAT,
-        "customtex": __version__,
-        "key": baked.key,
-        "scene": {"path": str(row.scene), "sha256": scene},
-        "pictures": {str(file): digest for file, digest in sorted(digests.items(), key=str)},
-        "models": weights.models,
-        "settings": settings.model_dump(mode="json"),
-    }
-    if folder:  # before scoring, so that a failing metric never loses a texture
-        _publish_scene(baked, folder, provenance)
+        if self.row.textured:
+            entry = self._entry("prepare", **inputs)
+            yield Task(entry, stages.list_instances, (scene,))
+        else:
+            entry = self._entry("prepare", **inputs, settings=LayoutSettings.of(self.settings))
+            yield Task(entry, stages.prepare, (scene, self.settings))
+        return entry
 
-    evaluated = entry(
-        "evaluate", baked=baked.key, models=weights.metric_models, skipped=weights.skipped_metrics
-    )
-    yield Task(evaluated, stages.evaluate, (baked.folder, brief, settings, weights.skipped_metrics))
+    def _match(self, names: list[str], references: dict[str, Reference]) -> Brief:
+        self.outcome.stage = "evaluate" if self.row.textured else "distill"
+        if self.row.mode == "text" and self.settings.prompt:
+            references = {
+                label: Reference(prompt=words)
+                for label, words in category_prompts(self.settings.prompt, names).items()
+            }
+        brief = Brief.match(names, references, self.row.overrides)
+        self.outcome.instances = [
+            {"instance": name, "reference": r.image and str(r.image), "prompt": r.prompt or None}
+            for name, r in zip(names, brief.references, strict=True)
+        ]
+        self.outcome.scene["unreferenced"] = ", ".join(
+            name for name, key in zip(names, brief.keys, strict=True) if not key
+        )
+        return brief
 
-    scores = read_json(evaluated.folder / "scores.json")
-    seconds = sum(
-        read_json(done.folder / "task.json")["seconds"]
-        for done in (prepared, distilled, baked, evaluated)
-    )
-    outcome.scene |= {**scores["scene"], "seconds": seconds}
-    for record, figures in zip(outcome.instances, scores["instances"], strict=True):
-        record |= figures
-    if folder:
-        _copy_missing((evaluated.folder / "views").iterdir(), folder / "views")
+    def _generate(self, brief: Brief) -> Generator[Task, None, Brief]:
+        if not (wanted := brief.to_generate()):
+            return brief
+        prompts, settings = (
+            sorted(set(wanted.values())),
+            self.settings.model_dump(include=GENERATION),
+        )
+        entry = self._entry(
+            "generate", prompts=prompts, models=self.weights.of("base_model"), settings=settings
+        )
+        yield Task(entry, stages.generate, (prompts, self.settings), self._gpu("throughout"))
+        pictures = {
+            key: entry.folder / f"{prompts.index(words)}.png" for key, words in wanted.items()
+        }
+        published = {
+            key: f"generated/{n:02}-{re.sub(r'[^0-9A-Za-z]+', '-', key)[:60]}.png"
+            for n, key in enumerate(wanted)
+        }
+        self._files |= {published[key]: picture for key, picture in pictures.items()}
+        for record, key in zip(self.outcome.instances, brief.keys, strict=True):
+            if key in published:
+                record["reference"] = published[key]
+        return brief.with_pictures({key: UPath(picture) for key, picture in pictures.items()})
 
+    def _distill(self, prepared: Entry, brief: Brief) -> Generator[Task, None, Entry]:
+        settings = self.settings
+        # Models count by their content, not by where they are.
+        models = self.weights.of(
+            "base_model", "controlnet", "ip_adapter", *(SR_MODELS if settings.sr_weight else ())
+        )
+        method = {
+            key: value
+            for key, value in DistillSettings.of(settings).items()
+            if key not in ModelSettings.model_fields
+        }
+        entry = self._entry(
+            "distill",
+            prepared=prepared.key,
+            references=self._contents(brief),
+            models=models,
+            settings=method,
+        )
+        if not entry.is_complete():
+            brief.pictures()  # a picture that cannot be read should not first wait for a GPU
+        yield Task(
+            entry, stages.distill, (prepared.folder, brief, settings), self._gpu("throughout")
+        )
+        self.outcome.scene |= read_json(entry.folder / "summary.json")
+        return entry
 
-def _publish_scene(baked: Entry, folder: Path, provenance: dict[str, Any]) -> None:
-    """`provenance.json` goes first and comes back last: where it is, the files are the ones it names."""
-    marker = folder / "provenance.json"
-    try:
-        current = read_json(marker)["key"] == baked.key
-    except (OSError, ValueError, KeyError):
-        current = False
-    if not current:
-        for stale in (
-            marker,
-            *(folder / name for name in SCENE_FILES),
-            *folder.glob("views/overview-*.png"),
-        ):
-            stale.unlink(missing_ok=True)
-    _copy_missing((baked.folder / name for name in SCENE_FILES), folder)
-    write_json(marker, provenance)
+    def _bake(self, prepared: Entry, distilled: Entry) -> Generator[Task, None, Entry]:
+        models = self.weights.of(*(SR_MODELS if self.settings.post_sr else ()))
+        entry = self._entry(
+            "bake", distilled=distilled.key, models=models, settings=BakeSettings.of(self.settings)
+        )
+        yield Task(
+            entry,
+            stages.bake,
+            (prepared.folder, distilled.folder, self.settings),
+            self._gpu("on request"),
+        )
+        coverage = read_json(entry.folder / "instances.json")
+        for record in self.outcome.instances:
+            record |= coverage[record["instance"]]
+        self._files |= {name: entry.folder / name for name in SCENE_FILES}
+        return entry
 
+    def _evaluate(self, mesh: UPath, key: str, brief: Brief) -> Iterator[Task]:
+        row, settings, skipped = self.row, self.settings, self.weights.skipped_metrics
+        metrics = [metric for metric in METRICS if metric not in skipped]
+        models = {METRIC_MODELS[metric] for metric in metrics if metric in METRIC_MODELS}
+        protocol = settings.model_dump(include={"cameras", "prompt", "clip_architecture"})
+        entry = self._entry(
+            "evaluate",
+            mesh=key,
+            references=self._contents(brief),
+            metrics=metrics,
+            models=self.weights.of(*models),
+            settings=protocol,
+        )
+        original = row.scene if row.textured and row.textured != row.scene else None
+        yield Task(entry, stages.evaluate, (mesh, original, brief, settings, metrics))
+        self.outcome.scene |= {f"{metric}_reason": reason for metric, reason in skipped.items()}
+        self.outcome.scene["metric_models"] = (
+            ", ".join(getattr(settings, model) for model in sorted(models)) or None
+        )
+        self._take_scores(entry)
+        if self.folder:
+            files = [*entry.folder.glob("views/*"), entry.folder / "features.npz"]
+            copy_files(self.folder, {str(file.relative_to(entry.folder)): file for file in files})
+        if large := [metric for metric in metrics if METRIC_MODELS.get(metric) == "qalign_model"]:
+            judged = self._entry("evaluate", evaluated=entry.key)
+            yield Task(
+                judged,
+                stages.judge,
+                (entry.folder, settings, large),
+                "throughout" if self.weights.gpu else "never",
+                batched=True,
+            )
+            self._take_scores(judged)
 
-def _copy_missing(files: Iterable[Path], folder: Path) -> None:
-    """Copies, not links, so that painting on a result cannot change the cache."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for file in files:
-        if not (folder / file.name).exists():
-            with replacing(folder / file.name) as partial:
-                shutil.copyfile(file, partial)
+    def _take_scores(self, entry: Entry) -> None:
+        scores = read_json(entry.folder / "scores.json")
+        self.outcome.scene |= scores["scene"]
+        for metric, values in scores["instances"].items():
+            for instance, value in values.items():
+                self.outcome.instances[int(instance)][metric] = value
+
+    def _publish(self, key: str, brief: Brief) -> None:
+        self._contents(brief)
+        models = {
+            name: {
+                "location": getattr(self.settings, name),
+                "content": digest,
+                "licence": licence(name, self.settings),
+            }
+            for name, digest in self.weights.models.items()
+        }
+        provenance = {
+            "format": FORMAT,
+            "customtex": __version__,
+            "key": key,
+            "sha256": dict(sorted(self._inputs.items())),
+            "models": models,
+            "settings": self.settings.model_dump(mode="json"),
+        }
+        if self.folder:
+            publish(self.folder, self._files, provenance)
+
+    def _entry(self, stage: str, **inputs: Any) -> Entry:
+        self.outcome.stage = stage
+        self._entries.append(
+            Entry(self.cache, stage, content_key(stage=stage, version=VERSIONS[stage], **inputs))
+        )
+        return self._entries[-1]
+
+    def _digest(self, file: UPath) -> str:
+        if str(file) not in self._inputs:
+            self._inputs[str(file)] = file_digest(file)
+        return self._inputs[str(file)]
+
+    def _contents(self, brief: Brief) -> list[list[str | None]]:
+        return [
+            [r.image and self._digest(r.image), r.mask and self._digest(r.mask), r.prompt]
+            for r in brief.references
+        ]
+
+    def _gpu(
+        self, need: Literal["throughout", "on request"]
+    ) -> Literal["never", "throughout", "on request"]:
+        return need if self.settings.needs_gpu else "never"

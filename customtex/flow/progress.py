@@ -11,7 +11,8 @@ from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextC
 LOG_EVERY = 15
 BARS = 12
 STAGE_SPANS = {
-    "prepare": (0, 0.02),
+    "prepare": (0, 0.01),
+    "generate": (0.01, 0.02),
     "distill": (0.02, 0.95),
     "bake": (0.95, 0.98),
     "evaluate": (0.98, 1),

@@ -5,7 +5,7 @@ from typing import Any
 
 import ray
 
-from customtex.flow.task import Attempt, Task, call_here, run_task
+from customtex.flow.task import Attempt, Task, call_here, run_tasks
 from customtex.flow.weights import Weights, check_weights
 from customtex.settings import InputError, Settings
 
@@ -24,7 +24,7 @@ def _call_on_gpu(function: Callable[..., Any], *arguments: Any) -> tuple[Any, st
     return function(*arguments), _gpu_ids()
 
 
-def _run(task: Task) -> Attempt:
+def _run(tasks: list[Task]) -> list[Attempt]:
     gpu_ids = _gpu_ids()
 
     def borrow_gpu(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -32,23 +32,24 @@ def _run(task: Task) -> Attempt:
         result, gpu_ids = ray.get(_call_on_gpu.remote(function, *arguments))
         return result
 
-    attempt = run_task(task, borrow_gpu if task.gpu == "on request" else call_here)
-    attempt.gpu_ids = gpu_ids or None
-    attempt.node += f"/{ray.get_runtime_context().get_node_id()[:8]}"
-    return attempt
+    attempts = run_tasks(tasks, borrow_gpu if tasks[0].gpu == "on request" else call_here)
+    for attempt in attempts:
+        attempt.gpu_ids = gpu_ids or None
+        attempt.node += f"/{ray.get_runtime_context().get_node_id()[:8]}"
+    return attempts
 
 
 _run_on_cpu, _run_on_gpu = ray.remote(**ON_CPU)(_run), ray.remote(**ON_GPU)(_run)
 
 
-def submit(task: Task) -> ray.ObjectRef:
-    """Gives an Attempt. Ray retries a lost worker three times, and a checkpoint limits the loss."""
-    return (_run_on_gpu if task.gpu == "throughout" else _run_on_cpu).remote(task)
+def submit(tasks: list[Task]) -> ray.ObjectRef:
+    """Gives an Attempt for each. Ray retries a lost worker three times; checkpoints limit the loss."""
+    return (_run_on_gpu if tasks[0].gpu == "throughout" else _run_on_cpu).remote(tasks)
 
 
 @ray.remote(**ON_CPU)
-def check_weights_on_worker(settings: Settings) -> Weights | InputError:
+def check_weights_on_worker(settings: Settings, gpu: bool) -> Weights | InputError:
     try:
-        return check_weights(settings)
+        return check_weights(settings, gpu=gpu)
     except InputError as error:
         return error

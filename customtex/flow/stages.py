@@ -1,4 +1,4 @@
-"""The four stages, each a function from stored inputs to stored outputs.
+"""The stages, each a function from stored inputs to stored outputs.
 
 Each imports what it needs when it runs: torch and diffusers take seconds to load, and neither the
 driver nor a worker that only unwraps should pay for them.
@@ -6,17 +6,20 @@ driver nor a worker that only unwraps should pay for them.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from upath import UPath
 
-from customtex.flow.store import write_json
+from customtex.flow.store import PROVISIONAL, write_json
 from customtex.references.brief import Brief
 from customtex.settings import Settings
 
 if TYPE_CHECKING:
     import numpy as np
+
+    from customtex.metrics.score import Scores
 
 PREVIEWS, PREVIEW_SIZE = 4, 512
 
@@ -29,6 +32,8 @@ class Context:
     """Takes the share of the stage that is done."""
     on_device: Callable[..., Any]
     """Calls a function with its arguments where the row's device is, holding it only meanwhile."""
+    hold: Callable[..., Any]
+    """Enters `manager(*arguments)` once for a whole batch of tasks, and gives its value."""
 
 
 def prepare(context: Context, scene: UPath, settings: Settings) -> None:
@@ -38,6 +43,21 @@ def prepare(context: Context, scene: UPath, settings: Settings) -> None:
     layout = Layout.plan(load_scene(scene), settings)
     layout.save(context.out)
     write_json(context.out / "names.json", layout.scene.names)
+
+
+def list_instances(context: Context, scene: UPath) -> None:
+    """All the preparation that a scene needs if it is only to be scored."""
+    from customtex.scene.load import load_scene
+
+    write_json(context.out / "names.json", load_scene(scene).names)
+
+
+def generate(context: Context, prompts: list[str], settings: Settings) -> None:
+    from customtex.references.generate import generate_pictures
+
+    for number, image in enumerate(generate_pictures(prompts, settings)):
+        image.save(context.out / f"{number}.png")
+        context.progress((number + 1) / len(prompts))
 
 
 def distill(context: Context, prepared: Path, brief: Brief, settings: Settings) -> None:
@@ -74,30 +94,75 @@ def _bake_texels(
     from safetensors.torch import load_file
 
     from customtex.bake.texels import bake_texture, widen
-    from customtex.field.texture import TextureField, compute_dtype
+    from customtex.field.texture import TextureField
     from customtex.layout.record import Layout
+    from customtex.priors.precision import compute_dtype
 
     layout, device = Layout.load(prepared), torch.device(settings.device)
-    state = load_file(distilled / "field.safetensors")
+    state, dtype = (
+        load_file(distilled / "field.safetensors"),
+        compute_dtype(settings.precision, device),
+    )
     seen = state.pop("seen").to(device)
-    field = TextureField(layout.scene, settings, dtype=compute_dtype(settings.precision, device))
+    field = TextureField(layout.scene, settings, dtype=dtype)
     field.load_state_dict(state)
-    return bake_texture(field.to(device), layout, seen, settings.texture_size), widen(
-        seen
-    ).cpu().numpy()
+    texture = bake_texture(field.to(device), layout, seen, settings.texture_size)
+    if settings.post_sr:
+        from customtex.bake.restore import super_resolve
+
+        texture = super_resolve(texture, settings, dtype, device)
+    return texture, widen(seen).cpu().numpy()
 
 
 def evaluate(
-    context: Context, baked: Path, brief: Brief, settings: Settings, skipped: dict[str, str]
+    context: Context,
+    mesh: UPath,
+    original: UPath | None,
+    brief: Brief,
+    settings: Settings,
+    metrics: list[str],
 ) -> None:
-    from customtex.metrics.score import score_scene
-    from customtex.metrics.textured import TexturedScene
-    from customtex.render.shade import preview
+    import numpy as np
 
-    textured = TexturedScene.load(UPath(baked / "scene.glb"), settings.cameras)
-    scene, instances = score_scene(textured, brief, settings, skipped)
-    write_json(context.out / "scores.json", {"scene": scene, "instances": instances})
+    from customtex.metrics.score import MODULES, score_scene
+    from customtex.metrics.subject import Subject
+    from customtex.metrics.textured import VIEWS, TexturedScene
+    from customtex.render.shade import preview
+    from customtex.scene.load import load_scene
+
+    textured = TexturedScene.load(mesh, settings.cameras, original and load_scene(original))
+    subject = Subject(textured, *brief.pictures(), settings)
+    scores = score_scene(subject, [metric for metric in metrics if metric in MODULES])
+    scores.scene |= {"scored_views": VIEWS, "scored_references": len(subject.pictures)}
+    _save_scores(context, scores)
+    np.savez(context.out / "features.npz", allow_pickle=False, **scores.features)
+    if set(metrics) - set(MODULES):
+        for number, image in enumerate(subject.views):
+            image.save(context.out / f"scored-{number}.png", compress_level=1)
     (context.out / "views").mkdir()
     for number, camera in enumerate(textured.sightlines.overviews(PREVIEWS)):
-        image = preview(textured.renderer, camera, textured.texture, PREVIEW_SIZE)
+        image = preview(textured.renderer, camera, textured.paint, PREVIEW_SIZE)
         image.save(context.out / "views" / f"overview-{number}.png", compress_level=3)
+
+
+def judge(context: Context, evaluated: Path, settings: Settings, metrics: list[str]) -> None:
+    """The part of evaluation that needs a large model: Q-Align, on the views that `evaluate` left."""
+    from customtex.metrics.qalign import qalign
+    from customtex.metrics.score import Scores
+    from customtex.metrics.subject import Score
+    from customtex.priors.files import model_files
+
+    def score(metric: str) -> Score:
+        scorer = context.hold(qalign, model_files("qalign_model", settings)[0])
+        return Score({metric: scorer(metric, sorted(evaluated.glob("scored-*.png")))})
+
+    scores = Scores()
+    for metric in metrics:
+        scores.add(metric, partial(score, metric))
+    _save_scores(context, scores)
+
+
+def _save_scores(context: Context, scores: "Scores") -> None:
+    write_json(context.out / "scores.json", {"scene": scores.scene, "instances": scores.instances})
+    if scores.failed:
+        (context.out / PROVISIONAL).touch()

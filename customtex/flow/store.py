@@ -10,26 +10,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from upath import UPath
-
 from customtex.settings import InputError
 
 FORMAT = 1
 """Of the output folder: its tables, provenance files and cache."""
+PROVISIONAL = "provisional"
+"""A file of this name marks an output that is usable, but that the next run should try again."""
 
 
 def content_key(**inputs: Any) -> str:
     return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:24]
-
-
-def file_digest(path: Path | UPath) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
-    except FileNotFoundError:
-        raise InputError(f"{path} does not exist") from None
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error}") from error
 
 
 @contextmanager
@@ -78,6 +68,8 @@ class Entry:
         return self.cache / "scratch" / self.key
 
     def is_complete(self) -> bool:
+        if (self.folder / PROVISIONAL).exists():
+            return False
         try:
             sizes = read_json(self.folder / "files.json")
             return all((self.folder / name).stat().st_size == size for name, size in sizes.items())

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from customtex.flow.manifest import SETTING_COLUMNS, Manifest
@@ -15,16 +16,21 @@ from customtex.flow.store import FORMAT, replacing
 from customtex.flow.task import Attempt
 from customtex.settings import METRICS
 
+SCORES = [
+    *(metric for metric in METRICS if metric != "shading"),
+    *("shading_occlusion", "shading_direction", "clip_i_instance", "clip_t_scaled"),
+]
 TEXT, NUMBER, TIME = pa.string(), pa.float64(), pa.timestamp("us", "UTC")
 RESULTS = {
     **dict.fromkeys(("id", "status", "error", "preset", "variant"), TEXT),
-    **dict.fromkeys((*METRICS, "seconds"), NUMBER),
-    **dict.fromkeys(("seed", "skipped_updates"), pa.int64()),
-    **dict.fromkeys(("prompt", "unreferenced", *(f"{metric}_reason" for metric in METRICS)), TEXT),
+    **dict.fromkeys((*SCORES, "seconds"), NUMBER),
+    **dict.fromkeys(("seed", "skipped_updates", "scored_views", "scored_references"), pa.int64()),
+    **dict.fromkeys(("mode", "prompt", "unreferenced", "metric_models"), TEXT),
+    **dict.fromkeys((f"{metric}_reason" for metric in METRICS), TEXT),
 }
 INSTANCES = {
     **dict.fromkeys(("id", "instance", "reference", "prompt"), TEXT),
-    **dict.fromkeys(("color_error", "dino_i", "texels_per_metre", "share_seen"), NUMBER),
+    **dict.fromkeys(("color_error", "dino_i", "clip_i", "texels_per_metre", "share_seen"), NUMBER),
 }
 TRACE = {
     **dict.fromkeys(("id", "stage", "status", "reason", "node", "gpu_ids"), TEXT),
@@ -33,14 +39,14 @@ TRACE = {
 }
 
 
-def write_tables(
-    out: Path,
-    manifest: Manifest,
-    outcomes: Mapping[str, Outcome],
-    trace: Sequence[tuple[str, Attempt]],
+def write_results(
+    out: Path, manifest: Manifest, outcomes: Mapping[str, Outcome], keep: Sequence[str] = ()
 ) -> None:
-    """A row without an outcome has not finished; it is `failed` until it has."""
-    records = []
+    """The manifest's rows, after those of the folder's earlier rows that `keep` names.
+
+    A row without an outcome is `failed` until it has finished.
+    """
+    records, instances = [], []
     for row in manifest.rows:
         outcome = outcomes.get(row.id, Outcome("not finished"))
         chosen = {name: getattr(row.settings, name) for name in SETTING_COLUMNS}
@@ -51,11 +57,13 @@ def write_tables(
                 "id": row.id,
                 "status": status,
                 "error": outcome.error,
+                "mode": row.mode,
                 **chosen,
                 **reasons,
                 **outcome.scene,
             }
         )
+        instances += [{"id": row.id, **record} for record in outcome.instances]
     results = _table(records, RESULTS)
     for name in manifest.table.column_names:
         if name not in ("id", *SETTING_COLUMNS):
@@ -63,26 +71,34 @@ def write_tables(
             while name in results.column_names:
                 name = f"manifest_{name}"
             results = results.append_column(name, column)
-    _write(results, out / "results.parquet")
+    _write(_table(instances, INSTANCES), out / "instances.parquet", keep)
+    results = _write(results, out / "results.parquet", keep)
     with replacing(out / "results.csv") as partial:
         frame = results.to_pandas(types_mapper=pd.ArrowDtype).astype(object)
         frame.map(_as_text).rename(columns=_as_text).to_csv(partial, index=False)
 
-    instances = [
-        {"id": row.id, **record}
-        for row in manifest.rows
-        for record in outcomes.get(row.id, Outcome()).instances
+
+def earlier_rows(out: Path) -> dict[str, str]:
+    """The preset of each row in the folder's results, by id."""
+    if not (out / "results.parquet").exists():
+        return {}
+    return dict(
+        zip(
+            *pq.read_table(out / "results.parquet", columns=["id", "preset"]).to_pydict().values(),
+            strict=True,
+        )
+    )
+
+
+def write_trace(out: Path, trace: Sequence[tuple[str, Attempt]]) -> None:
+    records = [
+        {"id": row_id, **asdict(attempt), "seconds": attempt.seconds} for row_id, attempt in trace
     ]
-    _write(_table(instances, INSTANCES), out / "instances.parquet")
-    _write(_table([_trace_record(*line) for line in trace], TRACE), out / "trace.parquet")
-
-
-def _trace_record(row_id: str, attempt: Attempt) -> dict[str, Any]:
-    times = {
-        name: time and round(time * 1e6)
-        for name, time in (("started", attempt.started), ("finished", attempt.finished))
-    }
-    return {"id": row_id, **asdict(attempt), **times, "seconds": attempt.seconds}
+    for record in records:
+        record |= {
+            name: round(record[name] * 1e6) for name in ("started", "finished") if record[name]
+        }
+    _write(_table(records, TRACE), out / "trace.parquet")
 
 
 def _as_text(value: Any) -> Any:
@@ -100,6 +116,17 @@ def _table(records: list[dict[str, Any]], columns: dict[str, pa.DataType]) -> pa
     )
 
 
-def _write(table: pa.Table, path: Path) -> None:
+def _write(table: pa.Table, path: Path, keep: Sequence[str] = ()) -> pa.Table:
+    if keep and path.exists():
+        earlier = pq.read_table(path, filters=pc.field("id").isin(keep))
+        earlier = earlier.select(
+            [
+                name
+                for name in earlier.column_names
+                if name in RESULTS or earlier[name].null_count < len(earlier)
+            ]
+        )
+        table = pa.concat_tables([earlier, table], promote_options="permissive")
     with replacing(path) as partial:
         pq.write_table(table, partial)
+    return table

@@ -5,9 +5,10 @@ import resource
 import socket
 import time
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -24,6 +25,8 @@ class Task:
     function: Callable[..., None]
     arguments: tuple[Any, ...]
     gpu: Literal["never", "throughout", "on request"] = "never"
+    batched: bool = False
+    """Its model is slow to load, so it should wait for others like it."""
 
     def progress(self) -> float | None:
         """The share done, as the running task last wrote it."""
@@ -55,10 +58,23 @@ def describe(error: BaseException) -> str:
     return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
 
 
-def run_task(
-    task: Task, on_device: Callable[..., Any], on_progress: Callable[[float], None] | None = None
+def run_tasks(
+    tasks: Sequence[Task],
+    on_device: Callable[..., Any],
+    on_progress: Callable[[float], None] | None = None,
+) -> list[Attempt]:
+    """Run them in this process. A failure is returned, not raised, so that it ends only its own row."""
+    with ExitStack() as stack:
+        hold = cache(lambda manager, *arguments: stack.enter_context(manager(*arguments)))
+        return [_run(task, on_device, hold, on_progress) for task in tasks]
+
+
+def _run(
+    task: Task,
+    on_device: Callable[..., Any],
+    hold: Callable[..., Any],
+    on_progress: Callable[[float], None] | None,
 ) -> Attempt:
-    """Run it in this process. A failure is returned, not raised, so that it ends only its own row."""
     entry = task.entry
     attempt = Attempt(
         entry.stage,
@@ -76,7 +92,7 @@ def run_task(
             report = on_progress or (
                 lambda share: write_json(entry.scratch / "progress.json", share)
             )
-            task.function(Context(out, entry.scratch, report, on_device), *task.arguments)
+            task.function(Context(out, entry.scratch, report, on_device, hold), *task.arguments)
             write_json(out / "task.json", {"seconds": time.time() - (attempt.started or 0)})
     except Exception as error:
         attempt.status, attempt.reason = "failed", describe(error)

@@ -1,21 +1,28 @@
 """Before any GPU time is spent: can a row's models be had, and which ones are they?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from importlib.util import find_spec
 
-from customtex.flow.store import content_key, file_digest
-from customtex.priors.files import distillation_models, model_files
+from customtex.flow.store import content_key
+from customtex.priors.catalog import METRIC_MODELS, texturing_models
+from customtex.priors.files import model_files
+from customtex.priors.staging import file_digest
 from customtex.settings import METRICS, EvaluateSettings, InputError, ModelSettings, Settings
 
-METRIC_MODELS = {"dino_i": "dino_model"}
+QALIGN_EXTRA = "Q-Align needs the qalign extra: pip install '.[qalign]' (pyiqa is non-commercial)"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Weights:
-    models: dict[str, str]
-    """By setting, a hash of the files that distillation will read."""
-    metric_models: dict[str, str]
-    skipped_metrics: dict[str, str]
+    models: dict[str, str] = field(default_factory=dict)
+    """By setting, a hash of the files that will be read."""
+    skipped_metrics: dict[str, str] = field(default_factory=dict)
     """With the reason for each."""
+    gpu: bool = False
+    """Whether there is a GPU for large scoring models."""
+
+    def of(self, *settings: str) -> dict[str, str | None]:
+        return {setting: self.models.get(setting) for setting in settings}
 
 
 def weights_key(settings: Settings) -> str:
@@ -23,39 +30,46 @@ def weights_key(settings: Settings) -> str:
     return content_key(
         models=ModelSettings.of(settings),
         metrics=EvaluateSettings.of(settings),
-        used=distillation_models(settings),
+        used=texturing_models(settings),
+        staged=settings.weights,
     )
 
 
-def check_weights(settings: Settings, *, download: bool = True) -> Weights:
+def check_weights(settings: Settings, *, gpu: bool, download: bool = True) -> Weights:
     """Downloads what is missing. `metrics=auto` does without a model that cannot be had."""
+    weights, lacking = Weights(gpu=gpu), dict[str, str]()
 
-    def identity(setting: str) -> str:
-        return content_key(
-            files=[
-                file_digest(file) for file in model_files(setting, settings, download=download)[1]
-            ]
+    def identify(setting: str) -> None:
+        files = model_files(setting, settings, download=download)[1]
+        weights.models[setting] = content_key(files=[file_digest(file) for file in files])
+
+    for setting in texturing_models(settings):
+        identify(setting)
+    if not find_spec("pyiqa"):
+        lacking["qalign_model"] = QALIGN_EXTRA
+    elif settings.metrics == "auto" and not gpu:
+        lacking["qalign_model"] = (
+            "Q-Align is too slow without a GPU; name it in `metrics` to run it anyway"
         )
-
-    weights = Weights(
-        {setting: identity(setting) for setting in distillation_models(settings)}, {}, {}
-    )
     for metric in METRICS:
         if settings.metrics != "auto" and metric not in settings.metrics:
             weights.skipped_metrics[metric] = "not asked for"
-        elif (setting := METRIC_MODELS.get(metric)) and setting not in weights.metric_models:
+        elif model := METRIC_MODELS.get(metric):
             try:
-                weights.metric_models[setting] = identity(setting)
+                if model not in lacking and model not in weights.models:
+                    identify(model)
             except InputError as error:
+                lacking[model] = str(error)
+            if model in lacking:
                 if settings.metrics != "auto":
-                    raise InputError(f"metric {metric} cannot be computed. {error}") from error
-                weights.skipped_metrics[metric] = str(error)
+                    raise InputError(f"metric {metric} cannot be computed. {lacking[model]}")
+                weights.skipped_metrics[metric] = lacking[model]
     return weights
 
 
 def no_gpu_error(settings: Settings, place: str) -> InputError:
     return InputError(
         f"preset {settings.preset!r} needs an NVIDIA GPU, and {place} has none. Run it where there is one "
-        "(RAY_ADDRESS names a cluster), with the model weights that docs/models.md lists; "
+        "(RAY_ADDRESS names a cluster; `customtex doctor` checks a machine and its weights), "
         "or use --preset mini, which runs the method on any CPU with the bundled miniature models."
     )

@@ -1,28 +1,29 @@
 """`dino_i`: the cosine between DINOv2's class tokens of an instance and of its reference."""
 
-from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
 
+import numpy as np
 import torch
-import torch.nn.functional as F
 from PIL import Image
-from torch import Tensor
 from transformers import Dinov2Model
 from transformers.image_utils import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
+from customtex.metrics.subject import Score, Subject
 from customtex.priors.checkpoints import load_model, square_pixels
 
 SIZE = 224
 
 
-class Dino:
-    def __init__(self, location: str) -> None:
-        self.model = load_model(Dinov2Model, location, "", torch.float32, torch.device("cpu"))
+@lru_cache(1)
+def _load(folder: Path) -> Dinov2Model:
+    return load_model(Dinov2Model, str(folder), "", torch.float32, torch.device("cpu"))
 
-    @torch.no_grad()
-    def embed(self, images: Sequence[Image.Image]) -> Tensor:
-        """Unit vectors."""
+
+def dino_i(subject: Subject) -> Score:
+    def embed(images: list[Image.Image]) -> np.ndarray:
+        model = _load(subject.model("dino_model")[0])
         pixels = square_pixels(images, SIZE, IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD)
-        return F.normalize(torch.cat([self.model(part).pooler_output for part in pixels.split(8)]))
+        return torch.cat([model(part).pooler_output for part in pixels.split(8)]).numpy()
 
-    def similarity(self, first: Image.Image, second: Image.Image) -> float:
-        return float(self.embed([first, second]).prod(0).sum())
+    return Score.mean("dino_i", subject.likeness(embed))

@@ -1,45 +1,64 @@
-"""Score a textured scene against its references."""
+"""Run the scorers. Each is imported only if it is used, because most of them load torch."""
 
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from customtex.metrics.color import color_error
-from customtex.metrics.textured import TexturedScene
-from customtex.priors.files import localize
-from customtex.references.brief import Brief
-from customtex.settings import METRICS, Settings
+from customtex.metrics.subject import NotApplicable, Score, Subject
 
-Record = dict[str, Any]
+MODULES = {
+    "color_error": "color",
+    "dino_i": "dino",
+    **dict.fromkeys(("clip_i", "clip_t", "clip_fid"), "clip"),
+    "inception_score": "inception",
+    "shading": "shading",
+    "sharpness": "sharpness",
+    "seam_error": "seams",
+}
+"""Each has a function with the metric's name. Q-Align is apart, because it wants a GPU."""
+
+log = logging.getLogger(__name__)
 
 
-def score_scene(
-    textured: TexturedScene, brief: Brief, settings: Settings, skipped: dict[str, str]
-) -> tuple[Record, list[Record]]:
-    """The scene's scores, which are means over its referenced instances, and each instance's.
+@dataclass
+class Scores:
+    scene: dict[str, Any] = field(default_factory=dict)
+    instances: dict[str, dict[int, float]] = field(default_factory=dict)
+    """By metric, then by instance."""
+    features: dict[str, np.ndarray] = field(default_factory=dict)
+    failed: bool = False
 
-    `skipped` gives the metrics to leave out, and why. A null always has its `<metric>_reason`.
-    """
-    pictures, slots = brief.pictures()
-    referenced = {instance: pictures[slot] for instance, slot in enumerate(slots) if slot >= 0}
-    instances: list[Record] = [dict.fromkeys(METRICS) for _ in slots]
-    if "color_error" not in skipped:
-        for instance, picture in referenced.items():
-            instances[instance]["color_error"] = color_error(
-                textured.mean_color(instance), picture.mean_color()
+    def add(self, metric: str, scorer: Callable[[], Score]) -> None:
+        """A metric that cannot be had leaves its reason, and costs no other metric."""
+        try:
+            score = scorer()
+            if not np.isfinite(list(score.columns.values())).all():
+                raise FloatingPointError("the score is not finite")
+        except NotApplicable as reason:
+            self.scene[f"{metric}_reason"] = str(reason)
+        except Exception as error:
+            log.exception("%s failed", metric)
+            self.scene[f"{metric}_reason"], self.failed = (
+                f"failed: {type(error).__name__}: {error}",
+                True,
             )
-    if "dino_i" not in skipped and referenced:
-        from customtex.metrics.dino import Dino  # imports torch, which color_error does without
+        else:
+            self.scene |= {**score.columns, f"{metric}_reason": None}
+            self.instances[metric] = dict(score.instances)
+            self.features |= score.features
 
-        dino = Dino(localize(settings, ["dino_model"]).dino_model)
-        for instance, picture in referenced.items():
-            if close_up := textured.close_up(instance):
-                instances[instance]["dino_i"] = dino.similarity(close_up, picture.object_on_white())
-    scene: Record = {}
-    for metric in METRICS:
-        values = [record[metric] for record in instances if record[metric] is not None]
-        scene[metric] = float(np.mean(values)) if values else None
-        scene[f"{metric}_reason"] = (
-            None if values else skipped.get(metric, "no visible instance has a reference")
-        )
-    return scene, instances
+
+def score_scene(subject: Subject, metrics: Iterable[str]) -> Scores:
+    scores = Scores()
+    for metric in metrics:
+        scores.add(metric, partial(_score, metric, subject))
+    return scores
+
+
+def _score(metric: str, subject: Subject) -> Score:
+    return getattr(import_module(f"customtex.metrics.{MODULES[metric]}"), metric)(subject)

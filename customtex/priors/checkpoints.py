@@ -12,6 +12,13 @@ from safetensors.torch import load_file
 
 from customtex.settings import InputError
 
+FULL_WEIGHTS = {
+    "model.safetensors",
+    "pytorch_model.bin",
+    "diffusion_pytorch_model.safetensors",
+    "diffusion_pytorch_model.bin",
+}
+
 
 def load_model(
     cls: Any, location: str, subfolder: str, dtype: torch.dtype, device: torch.device
@@ -19,9 +26,15 @@ def load_model(
     """A frozen diffusers or transformers model. Those libraries only warn about a key that is off."""
     where = f"{location}/{subfolder}".rstrip("/")
     transformers.logging.disable_progress_bar()
+    files = {file.name for file in Path(where).iterdir()}
+    only_half = not files & FULL_WEIGHTS and any(".fp16." in name for name in files)
     try:
         model, report = cls.from_pretrained(
-            location, subfolder=subfolder, dtype=dtype, output_loading_info=True
+            location,
+            subfolder=subfolder,
+            dtype=dtype,
+            variant="fp16" if only_half else None,
+            output_loading_info=True,
         )
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(f"cannot load {where}: {error}") from error

@@ -4,29 +4,16 @@ from dataclasses import dataclass
 from typing import Self
 
 import torch
-from diffusers import (
-    AutoencoderKL,
-    AutoencoderTiny,
-    ControlNetModel,
-    DDIMScheduler,
-    UNet2DConditionModel,
-)
+from diffusers import ControlNetModel, DDIMScheduler, UNet2DConditionModel
 from torch import Tensor
 
 from customtex.priors.attention import Conditions, install_instance_attention
+from customtex.priors.autoencoder import Autoencoder
 from customtex.priors.checkpoints import load_model
 from customtex.settings import InputError, ModelSettings
 
 Residuals = list[Tensor]
 """The ControlNet's outputs: one for each skip connection, then the middle block's."""
-
-
-def load_vae(
-    location: str, dtype: torch.dtype, device: torch.device
-) -> AutoencoderKL | AutoencoderTiny:
-    config = AutoencoderKL.load_config(location, subfolder="vae")
-    tiny = config["_class_name"] == AutoencoderTiny.__name__
-    return load_model(AutoencoderTiny if tiny else AutoencoderKL, location, "vae", dtype, device)
 
 
 class NoiseSchedule:
@@ -64,7 +51,7 @@ class NoiseSchedule:
 class Diffusion:
     """The networks compute in `dtype`; latents and predictions outside them are float32."""
 
-    vae: AutoencoderKL | AutoencoderTiny
+    autoencoder: Autoencoder
     unet: UNet2DConditionModel
     controlnet: ControlNetModel
     schedule: NoiseSchedule
@@ -76,32 +63,13 @@ class Diffusion:
         unet = load_model(UNet2DConditionModel, settings.base_model, "unet", dtype, device)
         install_instance_attention(unet)
         controlnet = load_model(ControlNetModel, settings.controlnet, "", dtype, device)
-        vae = load_vae(settings.base_model, dtype, device)
-        for model in (unet, controlnet, vae):
+        vae = Autoencoder(settings.base_model, dtype, device)
+        for model in (unet, controlnet):
             model.to(memory_format=torch.channels_last)
         scheduler = DDIMScheduler.from_pretrained(
             settings.base_model, subfolder="scheduler", clip_sample=False
         )
         return cls(vae, unet, controlnet, NoiseSchedule(scheduler, device), dtype, device)
-
-    @property
-    def downscale(self) -> int:
-        """Pixels across one latent pixel."""
-        return 2 ** (len(self.vae.config.block_out_channels) - 1)
-
-    def encode(self, image: Tensor, generator: torch.Generator) -> Tensor:
-        """(B, 3, H, W) colours in [0, 1] to scaled latents, with gradient."""
-        encoded = self.vae.encode((2 * image - 1).to(self.dtype))
-        latents = (
-            encoded.latents
-            if isinstance(self.vae, AutoencoderTiny)
-            else encoded.latent_dist.sample(generator)
-        )
-        return latents.float() * self.vae.config.scaling_factor
-
-    def decode(self, latents: Tensor) -> Tensor:
-        image = self.vae.decode((latents / self.vae.config.scaling_factor).to(self.dtype)).sample
-        return ((image.float() + 1) / 2).clamp(0, 1)
 
     @torch.no_grad()
     def control(self, noisy: Tensor, t: Tensor, text: Tensor, depth: Tensor) -> Residuals:

@@ -1,13 +1,12 @@
-"""Which files each model needs, and getting them onto this machine. Nothing here imports torch."""
+"""Getting a model's files onto this machine. Nothing here imports torch."""
 
 import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from customtex.priors.catalog import REVISIONS, Need, needs
+from customtex.priors.staging import staged_copy
 from customtex.settings import MINIATURE, InputError, Settings
-
-Need = tuple[str, ...]
-"""File names or globs, of which one must exist; earlier ones are preferred."""
 
 PISA_SR_REMEDY = (
     "download pisa_sr.pkl by hand from the link in https://github.com/csslc/PiSA-SR and put it "
@@ -15,53 +14,28 @@ PISA_SR_REMEDY = (
 )
 
 
-def _diffusers(folder: str) -> list[Need]:
-    return [
-        (f"{folder}config.json",),
-        tuple(f"{folder}diffusion_pytorch_model.{kind}" for kind in ("safetensors", "bin")),
-    ]
-
-
-def _transformers(folder: str) -> list[Need]:
-    return [(f"{folder}config.json",), (f"{folder}model.safetensors", f"{folder}pytorch_model.bin")]
-
-
-def needs(setting: str, settings: Settings) -> list[Need]:
-    """Repositories hold several copies of each model; only these files are read."""
-    text_and_unet = [("tokenizer/*",), *_transformers("text_encoder/"), *_diffusers("unet/")]
-    return {
-        "base_model": [*text_and_unet, *_diffusers("vae/"), ("scheduler/scheduler_config.json",)],
-        "controlnet": _diffusers(""),
-        "ip_adapter": [(settings.ip_adapter_file,), *_transformers("models/image_encoder/")],
-        "sr_model": text_and_unet,
-        "dino_model": _transformers(""),
-    }[setting]
-
-
-def distillation_models(settings: Settings) -> list[str]:
-    """The names of the settings that locate them. The one that is fetched by hand comes first."""
-    return ["sr_lora", "sr_model"] * bool(settings.sr_weight) + [
-        "base_model",
-        "controlnet",
-        "ip_adapter",
-    ]
-
-
 def model_files(
     setting: str, settings: Settings, *, download: bool = True
 ) -> tuple[Path, list[Path]]:
-    """A model's local folder (or its one file) and the files that are read, downloaded if need be."""
+    """A model's local folder (or its one file) and the files that are read.
+
+    It is looked for at its own path, then among the staged weights if there are any, else on the hub.
+    """
     location: str = getattr(settings, setting)
-    path = (
-        MINIATURE / location.removeprefix("mini:")
-        if location.startswith("mini:")
-        else Path(os.path.expanduser(location))
-    )
+    path = Path(os.path.expanduser(location))
+    if location.startswith("mini:"):
+        path = MINIATURE / location.removeprefix("mini:")
+    elif settings.weights and not path.exists():
+        path = staged_copy(settings.weights, setting, location, download)
     if setting == "sr_lora":
         if not path.is_file():
             raise InputError(f"sr_lora: there is no {path}; {PISA_SR_REMEDY}")
         return path, [path]
     wanted = needs(setting, settings)
+    if path.is_file():
+        raise InputError(
+            f"{setting}: {location} is a single file; give a folder that holds {', '.join(need[0] for need in wanted)}"
+        )
     if not path.is_dir():
         path = _from_hub(setting, location, wanted, download)
     files = []
@@ -69,7 +43,14 @@ def model_files(
         if not (found := _first_present(path, need)):
             raise InputError(f"{setting}: {location} has no {' or '.join(need)}")
         files += found
-    return path, files
+    return path, list(dict.fromkeys(files))
+
+
+def localize(settings: Settings, models: Iterable[str]) -> Settings:
+    """The same settings, with each of `models` a path on this machine."""
+    return settings.model_copy(
+        update={name: str(model_files(name, settings)[0]) for name in models}
+    )
 
 
 def _first_present(folder: Path, need: Need) -> list[Path]:
@@ -81,38 +62,39 @@ def _from_hub(setting: str, location: str, wanted: list[Need], download: bool) -
 
     repo, _, revision = location.partition("@")
 
-    def complete(**options: bool) -> Path:
-        first = [need[0] for need in wanted]
-        folder = Path(
-            snapshot_download(repo, revision=revision or None, allow_patterns=first, **options)
-        )
-        if others := [
-            name for need in wanted if not _first_present(folder, need) for name in need[1:]
-        ]:
-            snapshot_download(repo, revision=folder.name, allow_patterns=others, **options)
+    def snapshot(*, local_files_only: bool) -> Path:
+        commit, missing = revision or REVISIONS.get(repo), wanted
+        for choice in range(max(map(len, wanted))):
+            if patterns := [need[choice] for need in missing if choice < len(need)]:
+                folder = Path(
+                    snapshot_download(
+                        repo,
+                        revision=commit,
+                        allow_patterns=patterns,
+                        local_files_only=local_files_only,
+                    )
+                )
+                commit, missing = (
+                    folder.name,
+                    [need for need in missing if not _first_present(folder, need)],
+                )
+        if missing:
+            raise FileNotFoundError(f"it has no {' or '.join(missing[0])}")
         return folder
 
     try:
-        # A complete copy in the cache is used as it is, so that one run never mixes revisions.
-        folder = complete(local_files_only=True)
-        if all(_first_present(folder, need) for need in wanted):
-            return folder
+        # A complete copy in the cache is used as it is, so that a run needs no network and never mixes revisions.
+        return snapshot(local_files_only=True)
     except (OSError, ValueError):
-        pass
-    if not download:
-        raise InputError(f"{setting}: {location} is not on this machine yet")
+        if not download:
+            raise InputError(
+                f"{setting}: {location} is not on this machine yet; `customtex fetch` gets it"
+            ) from None
     try:
-        return complete()
+        return snapshot(local_files_only=False)
     except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
-        cause = str(error).strip().splitlines()[0]
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
         raise InputError(
             f"{setting}: {location} is not a folder, and cannot be had from the Hugging Face hub ({cause}); "
-            f"connect to the hub, or name a folder with --set {setting}=FOLDER"
+            f"name a folder with --set {setting}=FOLDER, or see `customtex fetch`"
         ) from error
-
-
-def localize(settings: Settings, models: Iterable[str]) -> Settings:
-    """The same settings, with each of `models` a path on this machine."""
-    return settings.model_copy(
-        update={setting: str(model_files(setting, settings)[0]) for setting in models}
-    )

@@ -6,8 +6,9 @@ import torch
 from peft import LoraConfig
 from peft.tuners.lora import LoraLayer
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint
 
-from customtex.priors.diffusion import Diffusion, NoiseSchedule
+from customtex.priors.diffusion import Diffusion, NoiseSchedule, Residuals
 from customtex.priors.prompts import Masks, Prompts
 from customtex.settings import DistillSettings
 
@@ -40,6 +41,7 @@ class SemanticPrior:
 
     def __init__(self, model: Diffusion, prompts: Prompts, settings: DistillSettings) -> None:
         self.model, self.prompts, self.guidance = model, prompts, settings.guidance
+        self.mask_noise = settings.conditioning == "noise-mask"
         rank, targets = settings.lora_rank, ["to_q", "to_k", "to_v", "to_out.0"]
         model.unet.add_adapter(
             LoraConfig(
@@ -64,9 +66,8 @@ class SemanticPrior:
         """One UNet pass of three rows: frozen negative, frozen positive, LoRA positive."""
         residuals = self.model.control(noisy, t, self.prompts.text, guide.depth)
         residuals = [torch.cat([residual, residual[1:]]) for residual in residuals]
-        conditions = self.prompts.conditions([False, True, True], guide.references, guide.labels)
         self._scale_lora(self._last_of_three)
-        prediction = self.model.predict(noisy, t, conditions, residuals)
+        prediction = self._predict(noisy, t, [False, True, True], guide, residuals)
         negative, positive, lora = self.model.schedule.to_noise(prediction, noisy, t).chunk(3)
         return Scores(negative + self.guidance * (positive - negative), lora)
 
@@ -74,7 +75,26 @@ class SemanticPrior:
         """Eq. 3. Summed, not averaged, so that its gradients survive float16."""
         noisy = self.model.schedule.add_noise(latents, noise, t)
         residuals = self.model.control(noisy, t, self.prompts.text[1:], guide.depth)
-        conditions = self.prompts.conditions([True], guide.references, guide.labels)
         self._scale_lora(1.0)
-        prediction = self.model.predict(noisy, t, conditions, residuals)
+        prediction = self._predict(noisy, t, [True], guide, residuals)
         return (prediction - self.model.schedule.target(latents, noise, t)).square().sum() / 2
+
+    def _predict(
+        self, noisy: Tensor, t: Tensor, positive: list[bool], guide: Guide, residuals: Residuals
+    ) -> Tensor:
+        def unet(references: Masks, labels: Masks) -> Tensor:
+            return self.model.predict(
+                noisy, t, self.prompts.conditions(positive, references, labels), residuals
+            )
+
+        if not self.mask_noise:
+            return unet(guide.references, guide.labels)
+        # The ablation: each reference is shown everywhere, in a pass of its own, and the masks
+        # blend the predictions. Recomputing each pass for its gradient keeps memory flat.
+        slots, shares = guide.references
+        nothing = Masks(slots[:0], shares[:0])
+        blend = (1 - shares.sum(0)) * unet(nothing, guide.labels)
+        for slot, share in zip(slots, shares, strict=True):
+            everywhere = Masks(slot[None], torch.ones_like(share)[None])
+            blend = blend + share * checkpoint(unet, everywhere, nothing, use_reentrant=False)
+        return blend

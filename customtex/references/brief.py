@@ -1,8 +1,10 @@
 """What each instance should look like: a picture, words, or both."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
+
+from upath import UPath
 
 from customtex.references.match import match_references
 from customtex.references.picture import Picture, read_picture
@@ -12,6 +14,8 @@ from customtex.scene.record import category
 
 @dataclass(frozen=True)
 class Brief:
+    keys: tuple[str | None, ...]
+    """For each instance, the name in the set that serves it."""
     references: tuple[Reference, ...]
     """One for each instance. An instance that the set does not serve has its label as its words."""
 
@@ -23,13 +27,27 @@ class Brief:
         overrides: Mapping[str, Reference],
     ) -> Self:
         known = {**references, **overrides}
-        keys = match_references(references, names, overrides)
-        return cls(
-            tuple(
-                Reference(prompt=category(name)) if key is None else known[key]
-                for name, key in zip(names, keys, strict=True)
-            )
+        keys = tuple(match_references(references, names, overrides))
+        served = (
+            known[key] if key else Reference(prompt=category(name))
+            for name, key in zip(names, keys, strict=True)
         )
+        return cls(keys, tuple(served))
+
+    def to_generate(self) -> dict[str, str]:
+        """By name in the set, the words of the references that have no picture yet."""
+        return {
+            key: r.prompt
+            for key, r in zip(self.keys, self.references, strict=True)
+            if key and not r.image
+        }
+
+    def with_pictures(self, pictures: Mapping[str, UPath]) -> Self:
+        references = (
+            Reference(pictures[key]) if key in pictures else r
+            for key, r in zip(self.keys, self.references, strict=True)
+        )
+        return replace(self, references=tuple(references))
 
     def pictures(self) -> tuple[list[Picture], list[int]]:
         """The distinct pictures, and each instance's index among them or -1."""

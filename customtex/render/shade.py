@@ -2,26 +2,16 @@
 
 import numpy as np
 from PIL import Image
-from scipy.ndimage import map_coordinates
 
 from customtex.render.camera import Camera
+from customtex.render.paint import Paint
 from customtex.render.raycast import Renderer, View
 from customtex.scene.record import Scene
 
 
-def sample_texture(texture: np.ndarray, uv: np.ndarray) -> np.ndarray:
-    """Bilinear colours in [0, 1] from a uint8 (H, W, 3) texture."""
-    position = [uv[..., 1] * texture.shape[0] - 0.5, uv[..., 0] * texture.shape[1] - 0.5]
-    channels = [
-        map_coordinates(texture[..., c], position, np.float32, order=1, mode="nearest")
-        for c in range(3)
-    ]
-    return np.stack(channels, -1) / 255
-
-
-def unlit(view: View, texture: np.ndarray) -> np.ndarray:
+def unlit(view: View, paint: Paint) -> np.ndarray:
     """The texture as it is, on white."""
-    return np.where(view.face[..., None] < 0, 1, sample_texture(texture, view.uv))
+    return np.where(view.face[..., None] < 0, 1, paint(view.face, view.uv))
 
 
 def to_image(colors: np.ndarray) -> Image.Image:
@@ -37,7 +27,7 @@ def lighting(scene: Scene, camera: Camera, view: View) -> np.ndarray:
     return np.where(view.face < 0, 1, light)[..., None]
 
 
-def preview(renderer: Renderer, camera: Camera, texture: np.ndarray, size: int) -> Image.Image:
+def preview(renderer: Renderer, camera: Camera, paint: Paint, size: int) -> Image.Image:
     """Lit and anti-aliased, for people to look at."""
     view = renderer.view(camera, 2 * size)
-    return to_image(unlit(view, texture) * lighting(renderer.scene, camera, view)).reduce(2)
+    return to_image(unlit(view, paint) * lighting(renderer.scene, camera, view)).reduce(2)

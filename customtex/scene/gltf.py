@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Iterator
+from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
@@ -12,28 +13,29 @@ from upath import UPath
 from customtex.scene.record import Part
 
 
-def external_buffers(path: UPath) -> dict[str, UPath]:
-    """The files beside a `.gltf` that hold its geometry, by the URI it gives them."""
+def external_files(path: UPath, materials: bool) -> dict[str, UPath]:
+    """The files beside a `.gltf` that hold its geometry, and its pictures, by the URI it gives them."""
     if path.suffix.lower() != ".gltf":
         return {}
-    uris = [buffer["uri"] for buffer in json.loads(path.read_bytes()).get("buffers", [])]
+    tree = json.loads(path.read_bytes())
+    uris = [
+        item.get("uri", "data:")
+        for item in tree.get("buffers", []) + tree.get("images", []) * materials
+    ]
     return {uri: path.parent / unquote(uri) for uri in uris if not uri.startswith("data:")}
 
 
-def open_gltf(path: UPath, *, materials: bool) -> trimesh.Scene:
-    buffers = {uri: file.read_bytes() for uri, file in external_buffers(path).items()}
-    return trimesh.load_scene(
+def read_gltf(path: UPath, materials: bool = False) -> Iterator[Part]:
+    """In the order of the file's meshes."""
+    files = {uri: file.read_bytes() for uri, file in external_files(path, materials).items()}
+    document = trimesh.load_scene(
         io.BytesIO(path.read_bytes()),
         file_type=path.suffix.lower()[1:],
-        resolver=trimesh.resolvers.ZipResolver(buffers),
+        resolver=trimesh.resolvers.ZipResolver(files),
         skip_materials=not materials,
         process=False,
     )
-
-
-def gltf_parts(document: trimesh.Scene) -> Iterator[Part]:
-    """In the order of the file's meshes."""
-    users = document.graph.geometry_nodes
+    users, textures = document.graph.geometry_nodes, dict[int, np.ndarray]()
     for key, node in ((key, node) for key in document.geometry for node in users.get(key, ())):
         transform, mesh = document.graph[node][0], document.geometry[key]
         if not isinstance(mesh, trimesh.Trimesh):
@@ -45,15 +47,26 @@ def gltf_parts(document: trimesh.Scene) -> Iterator[Part]:
             faces = faces[:, ::-1]
         if "vertex_normals" in mesh._cache:  # otherwise trimesh would invent smooth ones
             normals = trimesh.unitize(mesh.vertex_normals @ np.linalg.pinv(linear))
-        uv = getattr(mesh.visual, "uv", None)
+        uv, material = (getattr(mesh.visual, name, None) for name in ("uv", "material"))
+        if material is not None and id(material) not in textures:
+            textures[id(material)] = _base_color(material)
         yield Part(
             name=key if node.isdigit() else node,  # trimesh numbers the nodes that have no name
             vertices=trimesh.transform_points(mesh.vertices, transform),
             faces=faces,
             normals=normals,
             uv=None if uv is None else uv * (1, -1) + (0, 1),
+            texture=textures.get(id(material)),
         )
 
 
-def read_gltf(path: UPath) -> list[Part]:
-    return list(gltf_parts(open_gltf(path, materials=False)))
+def _base_color(material: Any) -> np.ndarray:
+    image, factor = material.baseColorTexture, material.baseColorFactor
+    texture = (
+        np.full((1, 1, 3), 255, np.uint8) if image is None else np.asarray(image.convert("RGB"))
+    )
+    if factor is None or (factor[:3] == 255).all():
+        return texture
+    return (
+        (texture * (factor[:3] / 255) ** (1 / 2.2)).round().astype(np.uint8)
+    )  # the factor is linear

@@ -1,39 +1,96 @@
 """Wavefront OBJ. An instance is an `o` record or, in a file that has none, a `g` record."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import tinyobjloader
+from PIL import Image
 from upath import UPath
 
 from customtex.scene.record import Part
 from customtex.settings import InputError
 
 
-def read_obj(path: UPath) -> list[Part]:
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
-    if re.search(r"^[ \t]*o[ \t]", text, re.MULTILINE):
-        text = re.sub(r"^[ \t]*g\b.*", "", text, flags=re.MULTILINE)
+def _text(path: UPath) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace")
+
+
+def _beside(path: UPath, name: str) -> UPath:
+    return path.parent / name.strip().replace("\\", "/")
+
+
+def _libraries(path: UPath, text: str) -> list[UPath]:
+    return [
+        _beside(path, name) for name in re.findall(r"^[ \t]*mtllib[ \t]+(.+)", text, re.MULTILINE)
+    ]
+
+
+def _parse(text: str, libraries: list[UPath]) -> tinyobjloader.ObjReader:
     reader = tinyobjloader.ObjReader()
-    if not reader.ParseFromString(text, ""):
+    if not reader.ParseFromString(text, "\n".join(map(_text, libraries))):
         raise InputError(reader.Error().strip())
     if "invalid vertex index" in reader.Warning():  # the reader drops such faces and goes on
         raise InputError("a face names a vertex that does not exist")
-    attributes = reader.GetAttrib()
+    return reader
+
+
+def material_files(path: UPath) -> list[UPath]:
+    libraries = _libraries(path, _text(path))
+    materials = _parse("mtllib all\n", libraries).GetMaterials()
+    return libraries + [
+        _beside(libraries[0], m.diffuse_texname) for m in materials if m.diffuse_texname
+    ]
+
+
+def read_obj(path: UPath, materials: bool = False) -> Iterator[Part]:
+    text = _text(path)
+    if re.search(r"^[ \t]*o[ \t]", text, re.MULTILINE):
+        text = re.sub(r"^[ \t]*g\b.*", "", text, flags=re.MULTILINE)
+    libraries = _libraries(path, text) if materials else []
+    reader = _parse(text, libraries)
+    textures = {
+        index: np.asarray(
+            Image.open(_beside(libraries[0], material.diffuse_texname).open("rb")).convert("RGB")
+        )
+        if material.diffuse_texname
+        else (np.clip([[material.diffuse]], 0, 1) * 255).round().astype(np.uint8)
+        for index, material in enumerate(reader.GetMaterials() if libraries else ())
+    }
     # The reader's numpy_* accessors return zeros under NumPy 2; its lists are right.
+    attributes = reader.GetAttrib()
     vertices = np.reshape(attributes.vertices, (-1, 3))
-    # The extra row serves index -1, a corner without a normal.
+    # The extra rows serve index -1, a corner that has none.
     normals = np.append(attributes.normals, np.zeros(3)).reshape(-1, 3)
-    parts = []
+    uvs = np.append(attributes.texcoords if materials else [], np.zeros(2)).reshape(-1, 2) * (
+        1,
+        -1,
+    ) + (0, 1)
     for shape in reader.GetShapes():
-        position, normal = np.array([shape.mesh.vertex_indices(), shape.mesh.normal_indices()], int)
-        if position.max(initial=-1) >= len(vertices) or normal.max(initial=-1) >= len(normals) - 1:
+        mesh = shape.mesh
+        corners = np.array(
+            [mesh.vertex_indices(), mesh.normal_indices(), mesh.texcoord_indices()], int
+        ).reshape(3, -1, 3)
+        material = np.array(mesh.material_ids, int)
+        if not materials:
+            corners[2], material[:] = -1, -1
+        sizes = (len(vertices) + 1, len(normals), len(uvs))
+        if (corners.max((1, 2), initial=-1) + 1 >= sizes).any():
             raise InputError("a face names a vertex that does not exist")
-        _, first, faces = np.unique(
-            position * len(normals) + normal + 1, return_index=True, return_inverse=True
-        )
-        name = shape.name.strip() or path.stem
-        parts.append(
-            Part(name, vertices[position[first]], faces.reshape(-1, 3), normals[normal[first]])
-        )
-    return parts
+        for index in np.unique(material):
+            chosen = corners[:, material == index].reshape(3, -1)
+            _, first, faces = np.unique(
+                np.ravel_multi_index(tuple(chosen + 1), sizes),
+                return_index=True,
+                return_inverse=True,
+            )
+            position, normal, uv = chosen[:, first]
+            name = shape.name.strip() or path.stem
+            yield Part(
+                name,
+                vertices[position],
+                faces.reshape(-1, 3),
+                normals[normal],
+                uvs[uv],
+                textures.get(index),
+            )

@@ -21,6 +21,8 @@ class Part:
     faces: np.ndarray
     normals: np.ndarray | None = None
     uv: np.ndarray | None = None
+    texture: np.ndarray | None = None
+    """uint8 (H, W, 3). Read only from scenes that are to be scored."""
 
 
 @dataclass(frozen=True)

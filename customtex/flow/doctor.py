@@ -1,0 +1,108 @@
+"""Is this machine ready for a preset? And fetching the weights that make it so."""
+
+import os
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from upath import UPath
+
+from customtex.flow.task import describe
+from customtex.flow.weights import QALIGN_EXTRA, no_gpu_error
+from customtex.priors.catalog import METRIC_MODELS, licence, texturing_models
+from customtex.priors.files import model_files
+from customtex.priors.staging import stage
+from customtex.settings import InputError, Settings
+
+GPU_MEMORY_GB, HOST_MEMORY_GB = 40, 16
+"""Advised for the real models at the paper's sizes. An estimate: neither was measured on a GPU."""
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "note", "gap"]
+    """A run does without what has a `note`; it cannot do without what has a `gap`."""
+    text: str
+
+
+def gather_weights(
+    settings: Settings, *, download: bool, to: UPath | None = None
+) -> Iterator[Finding]:
+    """Find each model that the settings call for, and stage it if `to` is given."""
+    auto = settings.metrics == "auto"
+    scoring = dict.fromkeys(
+        model for metric, model in METRIC_MODELS.items() if auto or metric in settings.metrics
+    )
+    for setting in (*texturing_models(settings), *scoring):
+        location = getattr(settings, setting)
+        try:
+            if setting == "qalign_model" and not find_spec("pyiqa") and (auto or not to):
+                raise InputError(QALIGN_EXTRA)
+            model, files = model_files(setting, settings, download=download)
+        except InputError as error:
+            yield Finding(
+                "note" if auto and setting in scoring else "gap",
+                f"{error}. Licence: {licence(setting, settings)}",
+            )
+            continue
+        if to and not location.startswith("mini:"):
+            stage(to, setting, location, model, files)
+        size = sum(file.stat().st_size for file in files) / 1e6
+        yield Finding(
+            "ok", f"{setting}: {location}, {size:,.0f} MB. Licence: {licence(setting, settings)}"
+        )
+
+
+def check_hardware(settings: Settings) -> Iterator[Finding]:
+    import torch
+
+    large = not settings.base_model.startswith("mini:")
+    memory, advised = (
+        os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 1e9,
+        HOST_MEMORY_GB if large else 4,
+    )
+    yield Finding(
+        "ok" if memory >= advised else "note",
+        f"memory: {memory:.0f} GB; {advised} GB is advised for each row that runs at once",
+    )
+    if settings.device == "cpu":
+        yield Finding("ok", "GPU: not needed")
+    elif not torch.cuda.is_available():
+        build = "" if torch.version.cuda else " This torch is a CPU build; install a CUDA one."
+        yield Finding("gap", f"{no_gpu_error(settings, 'this machine')}{build}")
+    else:
+        free, total = (amount / 1e9 for amount in torch.cuda.mem_get_info())
+        text = f"GPU: {torch.cuda.get_device_name()}, {free:.0f} of {total:.0f} GB free"
+        if large and free < GPU_MEMORY_GB:
+            yield Finding(
+                "note",
+                f"{text}; if a run is out of memory, lower render_size (512 needs less than half)",
+            )
+        else:
+            yield Finding("ok", text)
+
+
+def examine(settings: Settings, picture: Path) -> Iterator[Finding]:
+    ready = True
+    for finding in (*check_hardware(settings), *gather_weights(settings, download=False)):
+        ready &= finding.level != "gap"
+        yield finding
+    if ready:
+        from customtex.distill.trial import trial_picture
+
+        try:
+            image, errors = trial_picture(settings)
+            image.save(picture)
+        except Exception as error:  # whatever it is, it is what the user came to find out
+            yield Finding("gap", f"the models do not run: {describe(error)}")
+        else:
+            followed = all(own < other for own, other in errors)
+            verdict = (
+                "each half is nearer its own reference"
+                if followed
+                else "the halves do not follow their references; check ip_adapter"
+            )
+            yield Finding(
+                "ok" if followed else "gap",
+                f"sample: {picture} shows two references and their masked sample; {verdict}",
+            )

@@ -1,0 +1,29 @@
+"""Statistics of sets of embeddings, for one row or pooled over a run."""
+
+import numpy as np
+from scipy.special import rel_entr, softmax
+
+
+def frechet_distance(first: np.ndarray, second: np.ndarray) -> float:
+    """Between Gaussians fitted to two (samples, features) arrays.
+
+    With A^T A and B^T B the covariances, the trace of the root of their product is the sum of the
+    singular values of A B^T. That is exact with few samples, where a matrix root is unstable.
+    """
+    a, b = (
+        np.linalg.qr((x - x.mean(0)) / np.sqrt(len(x) - 1), mode="r")
+        for x in (first.astype(float), second.astype(float))
+    )
+    gap = np.square(first.mean(0, float) - second.mean(0, float)).sum()
+    return float(
+        gap
+        + np.square(a).sum()
+        + np.square(b).sum()
+        - 2 * np.linalg.svd(a @ b.T, compute_uv=False).sum()
+    )
+
+
+def inception_score_of(logits: np.ndarray) -> float:
+    """In one split: the score cannot exceed the pictures in a split, so ten would leave it near 1."""
+    classes = softmax(logits.astype(float), axis=1)
+    return float(np.exp(rel_entr(classes, classes.mean(0)).sum(1).mean()))

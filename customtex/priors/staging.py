@@ -1,0 +1,96 @@
+"""Weights staged in one folder or bucket, for cluster nodes and offline machines.
+
+`index.json` maps each model's location to a folder named by its content, and is written last.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from filelock import FileLock
+from upath import UPath
+
+from customtex.settings import InputError, Settings
+
+FORMAT = 1
+
+
+def file_digest(path: Path | UPath) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error}") from error
+
+
+def _copy(source: Path | UPath, target: Path | UPath) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with source.open("rb") as reader, target.open("wb") as writer:
+        shutil.copyfileobj(reader, writer, 2**24)
+
+
+def _read_index(root: UPath) -> dict[str, Any]:
+    try:
+        index = json.loads((root / "index.json").read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"weights: {root} was not written by `customtex fetch --to` ({error})"
+        ) from error
+    if index.get("format") != FORMAT:
+        raise InputError(f"weights: {root} was written by a newer customtex")
+    return index
+
+
+def stage(root: UPath, setting: str, location: str, model: Path, files: list[Path]) -> None:
+    """Add one model: a folder, or its only file."""
+    base = model if model.is_dir() else model.parent
+    digests = {file.relative_to(base).as_posix(): file_digest(file) for file in files}
+    folder = f"{setting}-{hashlib.sha256(json.dumps(digests).encode()).hexdigest()[:16]}"
+    index = (
+        _read_index(root) if (root / "index.json").exists() else {"format": FORMAT, "models": {}}
+    )
+    entry = {"folder": folder, "files": digests}
+    for name in digests:
+        if entry not in index["models"].values() or not (root / folder / name).exists():
+            _copy(base / name, root / folder / name)
+    index["models"][location] = entry
+    if setting == "sr_lora":  # wherever it was downloaded to, it is the file that the default means
+        index["models"][Settings().sr_lora] = entry
+    (root / "index.json").write_text(json.dumps(index, indent=2))
+
+
+def staged_copy(weights: str, setting: str, location: str, download: bool) -> Path:
+    """The staged model's path on this machine. One in a bucket is copied here once, and checked."""
+    root = UPath(os.path.expanduser(weights))
+    if not (entry := _read_index(root)["models"].get(location)):
+        raise InputError(
+            f"{setting}: {location} is not staged in {weights}; run `customtex fetch --to {weights}` with the same settings"
+        )
+    names = [PurePosixPath(name) for name in (entry["folder"], *entry["files"])]
+    if any(name.is_absolute() or ".." in name.parts for name in names):
+        raise InputError(f"weights: the index of {weights} names a file outside it")
+    local = Path(root.path, entry["folder"])
+    if root.protocol not in ("", "file", "local"):
+        local = Path.home() / ".cache/customtex/weights" / entry["folder"]
+        if not local.exists():
+            if not download:
+                raise InputError(f"{setting}: {location} is staged, but not on this machine yet")
+            _mirror(root / entry["folder"], local, entry["files"])
+    return local / names[1] if setting == "sr_lora" else local
+
+
+def _mirror(source: UPath, target: Path, digests: dict[str, str]) -> None:
+    partial = target.with_suffix(".partial")
+    with FileLock(target.with_suffix(".lock")):
+        if target.exists():  # another worker of this node held the lock
+            return
+        for name, digest in digests.items():
+            _copy(source / name, partial / name)
+            if file_digest(partial / name) != digest:
+                raise InputError(f"weights: {source / name} is damaged; delete it and fetch again")
+        partial.rename(target)
