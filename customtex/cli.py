@@ -224,7 +224,7 @@ def doctor(
         "customtex-doctor.png"
     ),
 ) -> None:
-    """Check this machine's GPU, memory, weights and licences for a preset, and sample one picture."""
+    """Check this machine's GPU, memory, weights and licences, and sample one picture."""
     from customtex.flow.doctor import examine
     from customtex.settings import resolve_settings
 

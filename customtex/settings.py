@@ -103,7 +103,7 @@ class DistillSettings(ModelSettings, FieldSettings):
     negative_prompt: str = "blurry, low quality, noisy, shading, shadows, highlights"
     """What guidance steers away from."""
     conditioning: Literal["instance", "noise-mask", "collage", "text"] = "instance"
-    """How references reach the UNet: masked attention, masked predictions, one collage, or not at all."""
+    """How references reach the UNet: masked attention, masked predictions, a collage, or never."""
     steps: Count = 30_000
     """Optimisation steps, one view each."""
     render_size: Annotated[int, Field(ge=16, le=2048, multiple_of=8)] = 768

@@ -28,3 +28,11 @@ def inputs(tmp_path):
     save_picture(tmp_path / "refs/sofa.png", RED)
     save_picture(tmp_path / "refs/wall.png", BLUE)
     return tmp_path
+
+
+@pytest.fixture(scope="session")
+def narrow_models(tmp_path_factory):
+    """Settings that name random-weight checkpoints of the real architectures and layouts."""
+    from tests.checkpoints import narrow, write_checkpoints
+
+    return write_checkpoints(tmp_path_factory.mktemp("models"), narrow())

@@ -70,7 +70,7 @@ def _stop(node):
 
 @contextmanager
 def ray_cluster(*gpus, jobs=False):
-    """One node for each number of (fake) GPUs. Gives a client's environment and the job server's URL."""
+    """A node for each number of (fake) GPUs. Gives a client's environment and the job API's URL."""
     with ExitStack() as stack:
         home = Path(
             stack.enter_context(

@@ -11,7 +11,7 @@ from customtex.bake.export import export_scene
 from customtex.bake.texels import bake_texture
 from customtex.field.texture import TextureField
 from customtex.metrics.textured import TexturedScene
-from customtex.render.shade import sample_texture
+from customtex.render.paint import sample_texture
 from customtex.scene.load import load_scene
 from tests.helpers import mini
 
@@ -87,7 +87,7 @@ def test_exports_keep_names_frame_normals_and_texture(layout, field, tmp_path, o
         )
         assert not back.normals[back.faces[:2]].any()
     reloaded = TexturedScene.load(UPath(tmp_path / "scene.glb"))
-    assert surface_colors(reloaded.scene, reloaded.texture, 3) == pytest.approx(
+    assert surface_colors(reloaded.scene, reloaded.paint.textures[0], 3) == pytest.approx(
         surface_colors(scene, texture, 3), abs=0.02
     )
 

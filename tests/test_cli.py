@@ -15,7 +15,15 @@ from customtex.demo.inputs import write_demo
 from customtex.scene.load import load_scene
 from tests.helpers import GREEN, QUICK_OPTIONS, ROOT, customtex, save_picture
 
-SCENE_FILES = {"scene.glb", "scene.obj", "scene.mtl", "albedo.png", "provenance.json", "views"}
+SCENE_FILES = {
+    "scene.glb",
+    "scene.obj",
+    "scene.mtl",
+    "albedo.png",
+    "provenance.json",
+    "views",
+    "features.npz",
+}
 
 
 def texture(inputs, *options, scene="room.glb"):
@@ -41,7 +49,7 @@ def test_texture_writes_a_scene_and_redoes_only_what_changed(inputs):
 
     result = texture(inputs)
     assert result.exit_code == 0, result.output
-    assert "Guided by words alone: floor, ceiling, table" in result.output
+    assert "Guided by their labels alone: floor, ceiling, table" in result.output
     assert {path.name for path in (inputs / "out").iterdir()} >= SCENE_FILES
     (inputs / "room.glb").rename(inputs / "moved.glb")
     assert texture(inputs, "--set=texture_size=200", scene="moved.glb").exit_code == 0

@@ -96,7 +96,8 @@ with connected():
     seen = ray.get(ray.remote(**ON_CPU)(lambda: dict(os.environ)).remote())
     assert (seen["HOME"], seen["CUDA_VISIBLE_DEVICES"], os.environ["HOME"]) == (home, "", home)
     sockets = [s for p in psutil.Process().children(recursive=True) for s in p.net_connections()]
-    hosts = {address.ip.removeprefix("::ffff:") for s in sockets for address in (s.laddr, s.raddr) if address}
+    ends = [address for s in sockets for address in (s.laddr, s.raddr) if address]
+    hosts = {address.ip.removeprefix("::ffff:") for address in ends}
     assert hosts and all(ipaddress.ip_address(host).is_loopback for host in hosts), hosts
 """
     result = subprocess.run(

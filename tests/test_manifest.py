@@ -7,7 +7,7 @@ from upath import UPath
 
 from customtex.flow.manifest import read_manifest
 from customtex.flow.pipeline import Outcome
-from customtex.flow.tables import write_tables
+from customtex.flow.tables import write_results
 from customtex.settings import InputError, Settings, resolve_settings
 from tests.helpers import ROOT
 
@@ -125,7 +125,7 @@ def test_other_columns_pass_through_and_text_stays_text(tmp_path):
             tmp_path / "m.jsonl", [{"id": "=1+1", "scene": "a.glb", "floor": -2, "status": "draft"}]
         )
     )
-    write_tables(tmp_path, manifest, {"=1+1": Outcome()}, [])
+    write_results(tmp_path, manifest, {"=1+1": Outcome()})
     assert pd.read_parquet(tmp_path / "results.parquet").loc[
         0, ["id", "floor", "status", "manifest_status"]
     ].tolist() == ["=1+1", -2, "ok", "draft"]

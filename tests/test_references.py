@@ -8,7 +8,7 @@ from upath import UPath
 from customtex.demo import furniture
 from customtex.demo.inputs import catalogue_picture, material, swatch
 from customtex.demo.materials import PATTERNS
-from customtex.metrics.color import color_error
+from customtex.metrics.color import difference
 from customtex.references.brief import Brief
 from customtex.references.match import match_references
 from customtex.references.picture import find_foreground, read_picture
@@ -120,7 +120,7 @@ def test_transparency_or_a_mask_gives_the_foreground(tmp_path):
 def test_the_white_backdrop_of_a_catalogue_picture_is_left_out():
     image = catalogue_picture(furniture.sofa(2), material("plain", "#27427c"))
     assert (
-        color_error(
+        difference(
             np.asarray(image)[find_foreground(image)].mean(0) / 255, np.array([39, 66, 124]) / 255
         )
         < 2
@@ -151,4 +151,4 @@ def test_color_error_is_ciede2000():
 
     # Pair 25 of Sharma, Wu and Dalal's test data.
     pair = lab2rgb(np.array([[60.2574, -34.0099, 36.2677], [60.4626, -34.1751, 39.4387]]))
-    assert color_error(*pair) == pytest.approx(1.2644, abs=1e-3)
+    assert difference(*pair) == pytest.approx(1.2644, abs=1e-3)

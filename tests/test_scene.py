@@ -23,7 +23,10 @@ def areas(scene):
 
 
 def test_obj_objects_keep_their_groups_and_materials_together(tmp_path):
-    text = f"mtllib gone.mtl\no sofa\n{TRIANGLE}g seat\nusemtl a\nf 1 2 3\ng back\nusemtl b\nf 3 2 1\no Stuhl ä\nf 1 2 3\no sofa\nf 1 2 3\n"
+    text = (
+        f"mtllib gone.mtl\no sofa\n{TRIANGLE}g seat\nusemtl a\nf 1 2 3\n"
+        "g back\nusemtl b\nf 3 2 1\no Stuhl ä\nf 1 2 3\no sofa\nf 1 2 3\n"
+    )
     assert areas(load_obj(tmp_path, text)) == {"sofa": 1.5, "Stuhl ä": 0.5}
 
 

@@ -30,7 +30,7 @@ def set_up(layout, brief, device=CPU, **changes):
 
 def step_and_watch(distiller, view):
     """The step's latents, and the gradient that it sends into them."""
-    model, watched = distiller.prior.model, {}
+    model, watched = distiller.prior.model.autoencoder, {}
     encode = model.encode
 
     def spy(*arguments):
@@ -118,7 +118,7 @@ def test_step_encodes_once_and_repeats_no_frozen_pass(layout, brief):
     distiller, views = set_up(layout, brief)
     model, rows = distiller.prior.model, Counter()
     networks = {
-        "vae": model.vae.encoder,
+        "vae": model.autoencoder.vae.encoder,
         "unet": model.unet,
         "controlnet": model.controlnet,
         "sr": distiller.restorer.unet,
@@ -132,7 +132,7 @@ def test_step_encodes_once_and_repeats_no_frozen_pass(layout, brief):
 
 
 class ValuelessDevice(TorchDispatchMode):
-    """Tensors on `meta` hold no values, so reading one raises. This also forbids host-to-device copies."""
+    """Reading a tensor on `meta` raises, as it holds no values. This forbids copies to it too."""
 
     def __torch_dispatch__(self, function, types, arguments=(), options=None):
         result = function(*arguments, **(options or {}))

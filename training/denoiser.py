@@ -27,7 +27,7 @@ from training.text import LENGTH, build_text_encoder, build_tokenizer
 
 WIDTH = 32
 BATCH = 16
-CAPTIONS = 2000
+CAPTIONS = 6000
 SHAPE = {
     "block_out_channels": (32, 64),
     "layers_per_block": 1,
@@ -54,16 +54,18 @@ def build_examples(
 
     Each region of a view points into one library or the other (`labelled`). A `swatch` is one
     captioned material with no masks or depth, which teaches the model to draw from words alone.
+    A `negative` is spoilt as the negative prompt says, so that guidance has something to avoid.
     """
     vae = AutoencoderTiny.from_pretrained(out / "base/vae")
     encoder = CLIPVisionModelWithProjection.from_pretrained(out / IMAGE_ENCODER)
     materials = [random_material(rng) for _ in range(count // 3)]
     images = torch.from_numpy(np.stack([pictures.reference_picture(m, rng) for m in materials]))
     embeddings = torch.cat([encoder(normalize(part)).image_embeds for part in images.split(64)])
-    captions = [random_caption(rng) for _ in range(CAPTIONS)]
+    captions = [random_caption(rng, described=i >= CAPTIONS // 3) for i in range(CAPTIONS)]
 
     def example() -> dict[str, Tensor]:
-        geometry, swatch = views.random_geometry(rng), rng.random() < 0.04
+        geometry, kind = views.random_geometry(rng), rng.random()
+        swatch, negative = kind < 0.06, kind > 0.88
         labelled = rng.random(views.REGIONS) < rng.choice([0, 0.2, 0.6])
         reference, caption = (
             rng.integers(len(c), size=views.REGIONS) for c in (materials, captions)
@@ -78,26 +80,29 @@ def build_examples(
                 views.SIZE, rng.uniform(3, 5), rng.uniform(0, 50)
             )
             image = image.transpose(2, 0, 1).astype(np.float32) * 2 - 1
+        if negative:
+            image = views.spoil(image, geometry.region, rng)
         masks = torch.from_numpy(geometry.region == np.arange(views.REGIONS)[:, None, None])
         return {
             "latents": vae.encode(torch.from_numpy(image)[None]).latents[0],
             "masks": F.avg_pool2d(masks.float(), 4) * (not swatch),
             "depth": torch.from_numpy(geometry.depth).half()[None],
             "swatch": torch.tensor(swatch),
+            "negative": torch.tensor(negative),
             "labelled": torch.from_numpy(labelled),
             "reference": torch.from_numpy(reference),
             "caption": torch.from_numpy(caption),
         }
 
-    return (
-        torch.utils.data.default_collate([example() for _ in range(count)]),
-        embeddings,
-        [text for text, _ in captions],
-    )
+    examples = {name: value.new_empty(count, *value.shape) for name, value in example().items()}
+    for row in range(count):
+        for name, value in example().items():
+            examples[name][row] = value
+    return examples, embeddings, [text for text, _ in captions]
 
 
-def train_denoiser(out: Path, rng: np.random.Generator, steps: int = 5000) -> None:
-    examples, embeddings, captions = build_examples(out, rng, count=6 * steps)
+def train_denoiser(out: Path, rng: np.random.Generator, steps: int = 10_000) -> None:
+    examples, embeddings, captions = build_examples(out, rng, count=4 * steps)
     unet = UNet2DConditionModel(
         sample_size=16,
         down_block_types=("CrossAttnDownBlock2D", "DownBlock2D"),
@@ -129,7 +134,7 @@ def train_denoiser(out: Path, rng: np.random.Generator, steps: int = 5000) -> No
     def loss() -> Tensor:
         rows = torch.randint(len(examples["latents"]), (BATCH,))
         batch = {name: values[rows] for name, values in examples.items()}
-        negative = torch.rand(BATCH) < 0.08
+        negative = batch["negative"]
         prompt = torch.where(
             batch["swatch"], batch["caption"][:, 0], torch.randint(CAPTIONS + 1, len(ids), (BATCH,))
         )

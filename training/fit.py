@@ -10,7 +10,7 @@ from torch import Tensor
 def fit(
     name: str, parameters: Iterable[Tensor], loss: Callable[[], Tensor], steps: int, rate: float
 ) -> None:
-    """Muon on the hidden matrices, which learns several times faster at this size; Adam on the rest."""
+    """Muon, which learns several times faster at this size, on hidden matrices; else Adam."""
     parameters = list(parameters)
     hidden = [p for p in parameters if p.ndim > 1 and min(len(p), p[0].numel()) >= 16]
     rest = [p for p in parameters if not any(p is h for h in hidden)]
@@ -44,7 +44,7 @@ def fit(
 
 
 def _orthogonalize(matrix: Tensor) -> Tensor:
-    """Newton-Schulz in float32. torch.optim.Muon takes no convolutions, and its bfloat16 is slow on CPUs."""
+    """Newton-Schulz. torch.optim.Muon takes no convolutions, and is slow on most CPUs."""
     if len(matrix) > matrix.shape[1]:
         return _orthogonalize(matrix.T).T
     matrix = matrix / (matrix.norm() + 1e-12)

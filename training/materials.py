@@ -31,7 +31,23 @@ LABELS = {
     "brass": "holder holders",
 }
 LABEL_COLORS = {label: color for color, labels in LABELS.items() for label in labels.split()}
-QUALIFIERS = ["coffee", "floor", "wall", "table", "ceiling", "picture", "candle", "upper", "lower", "pendant", "plant"]
+QUALIFIERS = [
+    "coffee", "floor", "wall", "table", "ceiling", "picture", "candle", "upper", "lower",
+    "pendant", "plant",
+]  # fmt: skip
+
+# The colour that a substance has unless one is named, and its pattern.
+SUBSTANCES = {
+    "wood": ("oak", "planked"), "wooden": ("oak", "planked"), "leather": ("brown", "plain"),
+    "marble": ("white", "mottled"), "concrete": ("grey", "mottled"), "brick": ("red", "tiled"),
+    "linen": ("beige", "plain"), "wool": ("cream", "mottled"), "steel": ("grey", "plain"),
+}  # fmt: skip
+SHADES = {"dark": lambda color: 0.55 * color, "light": lambda color: 0.4 + 0.6 * color}
+FILLERS = ["panel", "fabric", "velvet", "painted", "modern", "soft", "with", "and", "the", "room"]
+WORDS = {
+    *COLORS, *LABEL_COLORS, *(f"{noun}s" for noun in ("wall", "chair", "curtain", "cushion")),
+    *QUALIFIERS, *PATTERNS, *SUBSTANCES, *SHADES, *FILLERS,
+}  # fmt: skip
 
 
 def named_color(name: str) -> np.ndarray:
@@ -73,22 +89,33 @@ def describe(material: Material) -> np.ndarray:
     return np.concatenate([4 * (mean - 0.5), 4 * contrast, pattern, [1, 0]])
 
 
-def random_caption(rng: np.random.Generator) -> tuple[str, Material]:
-    """A label or a short description, and a material that fits it."""
+def random_caption(rng: np.random.Generator, described: bool) -> tuple[str, Material]:
+    """A bare label or a short description, and a material that fits it."""
     noun = str(rng.choice(list(LABEL_COLORS)))
-    color, pattern, words, kind = LABEL_COLORS[noun], "plain", [noun], rng.random()
-    if kind < 0.1:
-        color, words = (
-            "beige",
-            ["".join(rng.choice(list("aeioubcdfghklmnprstv"), rng.integers(3, 8)))],
-        )
-    elif kind < 0.25:
+    name, pattern, shade = LABEL_COLORS[noun], "plain", None
+    words = [f"{noun}s" if f"{noun}s" in WORDS and rng.random() < 0.4 else noun]
+    if rng.random() < 0.1:
+        letters = rng.choice(list("aeioubcdfghklmnprstv"), rng.integers(3, 8))
+        name, words = "beige", ["".join(letters)]
+    elif rng.random() < 0.2:
         words.insert(0, rng.choice(QUALIFIERS))
-    elif kind < 0.55:
-        color = str(rng.choice(list(COLORS)))
+    if described:
         if rng.random() < 0.3:
+            words.insert(0, rng.choice(FILLERS))
+        if (kind := rng.random()) < 0.3:
+            words.insert(0, rng.choice(list(SUBSTANCES)))
+            name, pattern = SUBSTANCES[words[0]]
+        elif kind < 0.5:
             pattern = str(rng.choice(list(PATTERNS)))
             words.insert(0, pattern)
-        words = ["a"] * rng.integers(2) + [color, *words]
-    ground = np.clip(named_color(color) * rng.normal(1, 0.03), 0, 1)
-    return " ".join(words), Material(pattern, tuple(ground), tuple(0.6 * ground))
+        if rng.random() < (0.4 if kind < 0.3 else 0.9):
+            name = str(rng.choice(list(COLORS)))
+            words.insert(0, name)
+        if rng.random() < 0.25:
+            shade = str(rng.choice(list(SHADES)))
+            words.insert(0, shade)
+        words = ["a"] * rng.integers(2) + words
+    color = SHADES[shade](named_color(name)) if shade else named_color(name)
+    ground = np.clip(color * rng.normal(1, 0.02), 0, 1)
+    figure = ground * (0.8 if pattern in ("planked", "mottled") else 0.6)
+    return " ".join(words), Material(pattern, tuple(ground), tuple(figure))

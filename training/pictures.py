@@ -41,7 +41,7 @@ def _backdrop(rng: np.random.Generator) -> np.ndarray:
 
 
 def _object(material: Material, rng: np.random.Generator) -> np.ndarray:
-    """A few overlapping panels on legs, from a wardrobe to a thin table top; each catches its own light."""
+    """A few overlapping panels on legs, from a wardrobe to a table top, each in its own light."""
     panels = Image.new("L", (_DRAWN, _DRAWN))
     draw = ImageDraw.Draw(panels)
     half = rng.uniform((0.18, 0.07), (0.5, 0.48)) * _DRAWN

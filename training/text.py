@@ -3,8 +3,7 @@
 from tokenizers.pre_tokenizers import ByteLevel
 from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
 
-from customtex.demo.materials import PATTERNS
-from training.materials import COLORS, LABEL_COLORS, QUALIFIERS
+from training.materials import WORDS
 
 LENGTH = 12
 
@@ -13,7 +12,7 @@ def build_tokenizer(pad_token: str = "<|endoftext|>") -> CLIPTokenizer:
     """Each known word is merged from its end into one token; other words fall into pieces."""
     letters = sorted(ByteLevel.alphabet())
     merges: dict[tuple[str, str], None] = {}
-    for word in sorted({*COLORS, *LABEL_COLORS, *QUALIFIERS, *PATTERNS}):
+    for word in sorted(WORDS):
         for i in reversed(range(len(word) - 1)):
             merges[word[i], word[i + 1 :] + "</w>"] = None
     tokens = [*letters, *(letter + "</w>" for letter in letters), *map("".join, merges)]

@@ -25,7 +25,7 @@ PARTS = {
 
 
 @torch.no_grad()
-def build_pairs(out: Path, rng: np.random.Generator, count: int) -> tuple[Tensor, Tensor]:
+def build_pairs(out: Path, rng: np.random.Generator, count: int) -> tuple[Tensor, ...]:
     """Latents of sharp views, and of the same views blurred and blotched."""
     vae = AutoencoderTiny.from_pretrained(out / "sr-base/vae")
     sharp = random_views(count, rng)
@@ -85,7 +85,7 @@ def train_upscaler(out: Path, rng: np.random.Generator, steps: int = 1500) -> No
         return 10 * F.mse_loss(*restore())
 
     def semantic_loss() -> Tensor:
-        """In place of LPIPS and CSD: L1 on edges, which prefers a decided edge to an average one."""
+        """In place of LPIPS and CSD: L1 on edges, which prefers a decided edge to a blurred one."""
         restored, target = restore()
         error = restored - target
         return error.abs().mean() + error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()

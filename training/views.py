@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 from customtex.demo.materials import Material
 from customtex.priors.depth import depth_condition
@@ -22,6 +23,8 @@ class Geometry:
     """(2, SIZE, SIZE): position on the surface, in metres; the second axis is up on walls."""
     depth: np.ndarray
     """(SIZE, SIZE): the ControlNet's condition."""
+    pixel: np.ndarray
+    """(SIZE, SIZE): the width of a pixel there, in metres."""
 
 
 def _rays(rng: np.random.Generator) -> np.ndarray:
@@ -63,7 +66,10 @@ def random_geometry(rng: np.random.Generator) -> Geometry:
     beyond = depth.min() * rng.uniform(0.75, 1), depth.max() * rng.uniform(1, 1.25)
     condition = depth_condition(np.append(np.where(region == REGIONS, np.inf, depth), beyond))
     return Geometry(
-        region.astype(np.uint8), plane.astype(np.float32), condition[:-2].reshape(SIZE, SIZE)
+        region.astype(np.uint8),
+        plane.astype(np.float32),
+        condition[:-2].reshape(SIZE, SIZE),
+        depth * np.linalg.norm(rays[:, 0, 1] - rays[:, 0, 0]),
     )
 
 
@@ -72,6 +78,20 @@ def paint(geometry: Geometry, materials: list[Material], rng: np.random.Generato
     picture = np.ones((SIZE, SIZE, 3), np.float32)
     for slot, material in enumerate(materials):
         inside = geometry.region == slot
-        x, y = geometry.plane[:, inside] / rng.uniform(0.3, 0.5) + rng.uniform(0, 50, (2, 1))
+        if not inside.any():
+            continue
+        # Depth reaches the model without its scale, so a pattern's size partly follows the frame.
+        period = np.sqrt(0.4 * 18 * np.median(geometry.pixel[inside])) * rng.uniform(0.85, 1.15)
+        x, y = geometry.plane[:, inside] / period + rng.uniform(0, 50, (2, 1))
         picture[inside] = material.color(x, y)
     return picture.transpose(2, 0, 1) * 2 - 1
+
+
+def spoil(picture: np.ndarray, region: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each region's pattern washed out and its colour blotched; its outline stays."""
+    spoilt, fade, grain = picture.copy(), rng.uniform(0, 0.4), rng.uniform(2, 6)
+    for slot in np.unique(region):
+        colors = picture[:, region == slot]
+        spoilt[:, region == slot] = fade * colors + (1 - fade) * colors.mean(1, keepdims=True)
+    blotches = gaussian_filter(rng.standard_normal(picture.shape, np.float32), (0, grain, grain))
+    return spoilt + blotches * np.float32(grain * rng.uniform(0, 0.3))

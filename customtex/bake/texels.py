@@ -16,7 +16,7 @@ FILL_SAMPLES = 8192
 
 
 def widen(seen: Tensor) -> Tensor:
-    """Views mark single texels. Close the gaps between marks, and cover what filtering will read."""
+    """Views mark single texels. Close the gaps, and cover what filtering will read."""
     return F.max_pool2d(seen[None].float(), 5, stride=1, padding=2)[0].bool()
 
 

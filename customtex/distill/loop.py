@@ -102,6 +102,7 @@ def _require_finite(distiller: Distiller) -> None:
     streak = int(max(distiller.field_optimizer.streak, distiller.lora_optimizer.streak))
     if streak >= min(NON_FINITE_LIMIT, distiller.settings.steps):
         raise FloatingPointError(
-            f"the gradient was not finite for {streak} steps in a row, up to step {distiller.steps_done}; "
+            f"the gradient was not finite for {streak} steps in a row, "
+            f"up to step {distiller.steps_done}; "
             "try precision=float32 or lower learning rates"
         )

@@ -67,7 +67,7 @@ class Distiller:
         self.steps_done += 1
 
     def _render(self, view: TrainingView) -> Tensor:
-        """(1, 3, H, W), unlit, and white where no surface is hit. Marks the texels that it shows."""
+        """(1, 3, H, W), unlit, and white where nothing is hit. Marks the texels that it shows."""
         x, y = (view.points.uv * len(self.seen)).long().clamp(0, len(self.seen) - 1).T
         self.seen.view(-1).index_fill_(0, y * len(self.seen) + x, True)
         size = self.settings.render_size

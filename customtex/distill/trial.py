@@ -18,13 +18,14 @@ COLORS = np.array([(175, 45, 40), (40, 75, 165)])
 
 
 def trial_picture(settings: Settings) -> tuple[Image.Image, list[tuple[float, float]]]:
-    """A reference on each side of the sample, and each half's distance to its own and to the other."""
+    """The sample between its references, and each half's distance to its own and the other."""
     settings, device = localize(settings, texturing_models(settings)), torch.device(settings.device)
     model = Diffusion.load(settings, compute_dtype(settings.precision, device), device)
     downscale = model.autoencoder.downscale
     size = model.unet.config.sample_size * downscale
     weave = 1 + 0.04 * np.random.default_rng(0).standard_normal((size, size, 1))
-    references = [Image.fromarray((color * weave).astype(np.uint8)) for color in COLORS]
+    swatches = [(color * weave).astype(np.uint8) for color in COLORS]
+    references = [Image.fromarray(swatch) for swatch in swatches]
     side = np.tile(np.arange(size) * 2 // size, (size, 1))
     masks = [area_masks(slot, downscale) for slot in (side, np.full_like(side, -1))]
     conditions = Prompts.encode(model, references, [], settings).conditions(
@@ -45,5 +46,5 @@ def trial_picture(settings: Settings) -> tuple[Image.Image, list[tuple[float, fl
                 "PiSA-SR changes a clean picture beyond recognition; check sr_model and sr_lora"
             )
     distances = [np.linalg.norm(sampled[side == half].mean(0) - COLORS, axis=1) for half in (0, 1)]
-    sheet = Image.fromarray(np.hstack([references[0], sampled, references[1]]))
+    sheet = Image.fromarray(np.hstack([swatches[0], sampled, swatches[1]]))
     return sheet, [(distances[half][half], distances[half][1 - half]) for half in (0, 1)]

@@ -34,7 +34,7 @@ class AnchorDecoder(nn.Module):
                 nn.init.zeros_(layer.bias)
 
     def forward(self, points: Tensor, anchors: Tensor, counts: Sequence[int]) -> Tensor:
-        """(P, C) features of points, sorted so that the n-th `counts[n]` share `anchors[n]`: (N, A, C)."""
+        """(P, C) point features, in runs of `counts` that each share a row of (N, A, C) anchors."""
 
         def split_heads(tokens: Tensor) -> Tensor:
             return tokens.unflatten(-1, (self.heads, -1)).transpose(1, 2)

@@ -53,7 +53,7 @@ class HashGrid(nn.Module):
             )
         index_PL4 = index_PL4 % self.sizes + self.offsets
         across, down = (1 - (self.corners - (position_PL2 - cell)[..., None]).abs()).unbind(-2)
-        # index_select's gradient is a plain scatter; an embedding's would sort, and wait for the host.
+        # index_select's gradient is a plain scatter; an embedding's sorts, and waits for the host.
         features_PL4F = self.table.index_select(0, index_PL4.flatten()).unflatten(
             0, index_PL4.shape
         )

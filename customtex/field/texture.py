@@ -16,7 +16,7 @@ from customtex.settings import FieldSettings
 
 
 class Points(NamedTuple):
-    """UV points sorted by instance. The runs are plain numbers, so reading them never waits for a GPU."""
+    """UV points sorted by instance. The runs are plain numbers, so they never wait for a GPU."""
 
     uv: Tensor
     """(P, 2)."""

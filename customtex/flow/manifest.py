@@ -67,7 +67,7 @@ def read_manifest(path: UPath, overrides: Mapping[str, Any]) -> Manifest:
     if not kept:
         raise InputError(f"manifest {path} has no rows")
     table = table.take(kept)
-    rows, faults, folders = [], [], {}
+    rows, faults, folders = [], [], dict[str, str]()
     for index, record in zip(kept, table.select(known).to_pylist(), strict=True):
         cells = {name: _tidy(value) for name, value in record.items() if _is_filled(value)}
         where = f"row {index + 1}" + (f" ({cells['id']})" if "id" in cells else "")
@@ -194,7 +194,8 @@ def _read_csv(text: str) -> pa.Table:
     for number, line in enumerate(lines, 1):
         if any(line[len(header) :]):
             raise ValueError(
-                f"row {number} has more cells than the header; quote a cell that holds {delimiter!r}"
+                f"row {number} has more cells than the header; "
+                f"quote a cell that holds {delimiter!r}"
             )
     columns = [
         [line[i] or None if i < len(line) else None for line in lines] for i in range(len(header))

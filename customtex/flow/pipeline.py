@@ -263,7 +263,7 @@ class Pipeline:
 
     def _contents(self, brief: Brief) -> list[list[str | None]]:
         return [
-            [r.image and self._digest(r.image), r.mask and self._digest(r.mask), r.prompt]
+            [*(self._digest(file) if file else None for file in (r.image, r.mask)), r.prompt]
             for r in brief.references
         ]
 

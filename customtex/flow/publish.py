@@ -21,7 +21,7 @@ def require_apart(folder: Path, *inputs: UPath | None) -> None:
 
 
 def publish(folder: Path, files: Mapping[str, Path], provenance: dict[str, Any]) -> None:
-    """`provenance.json` goes first and comes back last: where it is, the files are the ones it names.
+    """`provenance.json` goes first and comes back last: where it is, the files are those it names.
 
     Files are copied, not linked, so that painting on a result cannot change the cache. A copy of
     the same result is left alone, for the same reason.

@@ -11,7 +11,7 @@ from customtex.settings import InputError, Settings
 
 # Left alone, Ray lets a task without a GPU see every card.
 ON_CPU: dict[str, Any] = {"num_cpus": 1, "runtime_env": {"env_vars": {"CUDA_VISIBLE_DEVICES": ""}}}
-# No CPU is reserved, so that a GPU never idles behind CPU stages; the worker ends, to free its memory.
+# No CPU is reserved, so a GPU never idles behind CPU stages. The worker ends, to free its memory.
 ON_GPU: dict[str, Any] = {"num_cpus": 0, "num_gpus": 1, "max_calls": 1}
 
 
@@ -43,7 +43,7 @@ _run_on_cpu, _run_on_gpu = ray.remote(**ON_CPU)(_run), ray.remote(**ON_GPU)(_run
 
 
 def submit(tasks: list[Task]) -> ray.ObjectRef:
-    """Gives an Attempt for each. Ray retries a lost worker three times; checkpoints limit the loss."""
+    """Gives an Attempt for each. Ray retries a lost worker three times, from its checkpoint."""
     return (_run_on_gpu if tasks[0].gpu == "throughout" else _run_on_cpu).remote(tasks)
 
 

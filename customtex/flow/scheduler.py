@@ -13,7 +13,7 @@ from customtex.flow.remote import submit
 from customtex.flow.task import Attempt, Task, describe
 
 BATCH_SIZE, BATCH_WAIT = 64, 600
-"""Batched tasks go when there are so many, when the oldest has waited so many seconds, or at the end."""
+"""A batch goes when it is so large, when it has waited so many seconds, or at the end."""
 
 
 @dataclass
@@ -67,7 +67,7 @@ class Scheduler:
             ray.cancel(reference, force=True)
 
     def _has_room(self, pipeline: Pipeline, resources: dict[str, float]) -> bool:
-        """Enough rows to keep every slot fed and make an autoscaler grow; few enough that rows finish."""
+        """Enough rows to feed every slot and grow an autoscaler; few enough that rows finish."""
         slots = resources.get("GPU" if pipeline.settings.needs_gpu else "CPU", 0)
         return sum(len(w.rows) for w in self.wanted.values() if not w.task.batched) < 2 * slots + 2
 

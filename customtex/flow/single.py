@@ -76,7 +76,7 @@ def evaluate_mesh(row: Row, out: Path) -> Outcome:
 
 
 def rehearse(manifest: Manifest, out: Path) -> Iterator[tuple[Row, str, bool]]:
-    """Each row, what a run would do with it, and whether that is to fail. Writes and downloads nothing."""
+    """Each row, what a run would do with it, and whether that is to fail. Changes nothing."""
     checked: dict[str, tuple[Weights, str]] = {}
     for row in manifest.rows:
         if (key := weights_key(row.settings)) not in checked:

@@ -130,7 +130,9 @@ def evaluate(
     from customtex.render.shade import preview
     from customtex.scene.load import load_scene
 
-    textured = TexturedScene.load(mesh, settings.cameras, original and load_scene(original))
+    textured = TexturedScene.load(
+        mesh, settings.cameras, load_scene(original) if original else None
+    )
     subject = Subject(textured, *brief.pictures(), settings)
     scores = score_scene(subject, [metric for metric in metrics if metric in MODULES])
     scores.scene |= {"scored_views": VIEWS, "scored_references": len(subject.pictures)}
@@ -146,7 +148,7 @@ def evaluate(
 
 
 def judge(context: Context, evaluated: Path, settings: Settings, metrics: list[str]) -> None:
-    """The part of evaluation that needs a large model: Q-Align, on the views that `evaluate` left."""
+    """The scores that need a large model: Q-Align, on the views that `evaluate` left."""
     from customtex.metrics.qalign import qalign
     from customtex.metrics.score import Scores
     from customtex.metrics.subject import Score

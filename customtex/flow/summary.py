@@ -19,7 +19,8 @@ OURS = ("color_error", "dino_i", "sharpness")
 PREFACE = """# Summary
 
 Measured figures are means over the rows that succeeded. Published figures are the CustomTex paper's
-(arXiv 2603.19121), from ten other rooms and a protocol that it does not state; they were not measured here.
+(arXiv 2603.19121), from ten other rooms and a protocol that it does not state. They were not
+measured here.
 """
 
 
@@ -79,7 +80,7 @@ def write_summary(out: Path, scores: list[str]) -> None:
     lines = [PREFACE]
     for mode, columns in COLUMNS.items():
         if measured := [record for record in records if record["mode"] == mode]:
-            table = [
+            table: list[list[Any]] = [
                 ["Source", "Variant", "Rows", *columns, *OURS],
                 ["---"] * (3 + len(columns) + len(OURS)),
             ]

@@ -63,7 +63,7 @@ def run_tasks(
     on_device: Callable[..., Any],
     on_progress: Callable[[float], None] | None = None,
 ) -> list[Attempt]:
-    """Run them in this process. A failure is returned, not raised, so that it ends only its own row."""
+    """Run them in this process. A failure is returned, so that it ends only its own row."""
     with ExitStack() as stack:
         hold = cache(lambda manager, *arguments: stack.enter_context(manager(*arguments)))
         return [_run(task, on_device, hold, on_progress) for task in tasks]

@@ -69,7 +69,8 @@ def check_weights(settings: Settings, *, gpu: bool, download: bool = True) -> We
 
 def no_gpu_error(settings: Settings, place: str) -> InputError:
     return InputError(
-        f"preset {settings.preset!r} needs an NVIDIA GPU, and {place} has none. Run it where there is one "
+        f"preset {settings.preset!r} needs an NVIDIA GPU, and {place} has none. "
+        "Run it where there is one "
         "(RAY_ADDRESS names a cluster; `customtex doctor` checks a machine and its weights), "
         "or use --preset mini, which runs the method on any CPU with the bundled miniature models."
     )

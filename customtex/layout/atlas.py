@@ -17,7 +17,7 @@ HIDDEN_SCALE = 0.25
 
 
 def unwrap(scene: Scene, size: int, seen: np.ndarray) -> Scene:
-    """The same faces in the same order, with vertices split along seams and UVs for a size² atlas."""
+    """The same faces in the same order, with vertices split at seams and UVs for a size² atlas."""
     charted = _cut_charts(scene, size)
     edges = charted.faces[:, [0, 0]].ravel(), charted.faces[:, [1, 2]].ravel()
     links = coo_array((np.ones(len(edges[0]), bool), edges), shape=(len(charted.vertices),) * 2)

@@ -17,7 +17,7 @@ CLIPSCORE_SCALE = 2.5
 
 @lru_cache(1)
 def _load(architecture: str, weights: Path) -> tuple[Any, Any]:
-    """OpenAI's weights need the `-quickgelu` architecture, and open_clip cannot tell that from a file."""
+    """OpenAI's weights need the `-quickgelu` architecture, which a file does not tell open_clip."""
     model, _, transform = open_clip.create_model_and_transforms(
         architecture, str(weights), require_pretrained=True
     )

@@ -24,7 +24,7 @@ def _load(weights: Path) -> FeatureExtractorInceptionV3:
 
 def inception_score(subject: Subject) -> Score:
     model = _load(subject.model("inception_model")[1])
-    images = torch.from_numpy(np.stack(subject.views)).permute(0, 3, 1, 2)
+    images = torch.from_numpy(np.array(subject.views)).permute(0, 3, 1, 2)
     logits = torch.cat([model(part)[0] for part in images.split(8)]).numpy()
     return Score(
         {"inception_score": inception_score_of(logits)}, features={"inception_logits": logits}

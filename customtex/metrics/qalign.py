@@ -44,7 +44,7 @@ def qalign(model: Path) -> Iterator[Callable[[str, Sequence[Path]], float]]:
 
 
 def import_qalign() -> Any:
-    """pyiqa's module, mended to work with current transformers and on a machine without a display."""
+    """pyiqa's module, mended for current transformers and for a machine without a display."""
     sys.modules.setdefault("cv2", ModuleType("cv2"))  # unused here, and its usual build needs libGL
     import torch
     from pyiqa.archs import qalign_arch
@@ -72,6 +72,8 @@ def _serve(model: Path) -> None:
         Path(HUB_ID).parent.mkdir()
         Path(HUB_ID).symlink_to(model)
         network = module.QAlign().to(device).eval()
+    # The model was trained with a start token, which newer tokenizers leave out.
+    network.model.tokenizer.add_bos_token = True
     for request in sys.stdin:
         task, paths = json.loads(request)
         scores = [

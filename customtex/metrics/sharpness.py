@@ -1,4 +1,4 @@
-"""`sharpness`: the root-mean-square step in lightness between neighbouring pixels of one instance."""
+"""`sharpness`: the RMS step in lightness between neighbouring pixels of one instance."""
 
 from collections.abc import Iterable
 

@@ -56,7 +56,7 @@ class Subject:
         return {instance: image for instance, image in images.items() if image}
 
     def likeness(self, embed: Callable[[list[Image.Image]], np.ndarray]) -> dict[int, float]:
-        """For each close-up, the cosine between its embedding and that of its reference's object."""
+        """The cosine between the embeddings of each close-up and of its reference's object."""
         if not self.close_ups:
             return {}
         references = unit(embed([picture.object_on_white() for picture in self.pictures]))

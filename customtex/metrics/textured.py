@@ -59,7 +59,7 @@ class TexturedScene:
 
     @cached_property
     def views(self) -> list[tuple[Image.Image, np.ndarray]]:
-        """The fixed views: unlit, anti-aliased, and each with its pixels' instance (-1 where mixed)."""
+        """The fixed views, unlit and anti-aliased, with each pixel's instance (-1 where mixed)."""
         views = []
         for camera in self.sightlines.overviews(VIEWS):
             view = self.renderer.view(camera, 2 * VIEW_SIZE)
@@ -97,7 +97,7 @@ class TexturedScene:
 
 
 def _adopt_instances(mesh: Scene, original: Scene) -> tuple[Scene, np.ndarray]:
-    """Other tools merge, rescale and remesh. Undo the scale, and give each face the nearest instance.
+    """Other tools merge, rescale and remesh. Undo the scale; give each face the nearest instance.
 
     Also returns the new order of the faces.
     """
@@ -121,7 +121,8 @@ def _adopt_instances(mesh: Scene, original: Scene) -> tuple[Scene, np.ndarray]:
         or np.quantile(distance, 0.8) > 0.01 * wanted.max()
     ):
         raise InputError(
-            "the textured mesh does not lie on the scene, even after scaling and shifting; is it rotated?"
+            "the textured mesh does not lie on the scene, even after scaling and shifting; "
+            "is it rotated?"
         )
     instance = original.instance[faces[nearest]]
     order = np.argsort(instance, kind="stable")

@@ -21,7 +21,7 @@ class Autoencoder:
         """Pixels across one latent pixel."""
 
     def encode(self, image: Tensor, generator: torch.Generator | None = None) -> Tensor:
-        """(B, 3, H, W) colours in [0, 1] to a sample of the posterior or, with no generator, its mean."""
+        """(B, 3, H, W) in [0, 1] to a sample of the posterior or, with no generator, its mean."""
         encoded = self.vae.encode((2 * image - 1).to(self.dtype))
         if self.tiny:
             latents = encoded.latents

@@ -1,4 +1,4 @@
-"""The pretrained models: which of their files are read, their pinned revisions and their licences."""
+"""The pretrained models: the files that are read, their pinned revisions and their licences."""
 
 from customtex.settings import Settings
 

@@ -1,6 +1,6 @@
 """Loading local model files with every key accounted for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ FULL_WEIGHTS = {
 def load_model(
     cls: Any, location: str, subfolder: str, dtype: torch.dtype, device: torch.device
 ) -> Any:
-    """A frozen diffusers or transformers model. Those libraries only warn about a key that is off."""
+    """A frozen diffusers or transformers model. Those libraries only warn of a key that is off."""
     where = f"{location}/{subfolder}".rstrip("/")
     transformers.logging.disable_progress_bar()
     files = {file.name for file in Path(where).iterdir()}
@@ -54,7 +54,7 @@ def load_tensors(path: Path) -> dict[str, Any]:
 
 
 def require_shapes(
-    tensors: dict[str, torch.Tensor], shapes: dict[str, tuple[int, ...]], where: str
+    tensors: dict[str, torch.Tensor], shapes: Mapping[str, tuple[int, ...]], where: str
 ) -> None:
     for kind, keys in (
         ("missing", shapes.keys() - tensors.keys()),
@@ -71,8 +71,7 @@ def require_shapes(
 def square_pixels(
     images: Sequence[Image.Image], size: int, mean: Sequence[float], std: Sequence[float]
 ) -> torch.Tensor:
-    """An image encoder's input. Squeezed to a square, not cropped, so that a wide sofa keeps its ends."""
-    pixels = (
-        np.stack([image.resize((size, size), Image.Resampling.BICUBIC) for image in images]) / 255
-    )
+    """An image encoder's input. Squeezed, not cropped, so that a wide sofa keeps its ends."""
+    squares = [np.asarray(i.resize((size, size), Image.Resampling.BICUBIC)) for i in images]
+    pixels = np.stack(squares) / 255
     return torch.tensor((pixels - mean) / std, dtype=torch.float32).permute(0, 3, 1, 2)

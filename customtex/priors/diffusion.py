@@ -73,7 +73,7 @@ class Diffusion:
 
     @torch.no_grad()
     def control(self, noisy: Tensor, t: Tensor, text: Tensor, depth: Tensor) -> Residuals:
-        """One row for each row of `text`. The (1, 1, H, W) depth is embedded once, and broadcast."""
+        """One row for each row of `text`. The (1, 1, H, W) depth is embedded only once."""
         down, middle = self.controlnet(
             noisy.to(self.dtype).expand(len(text), -1, -1, -1),
             t,

@@ -19,7 +19,7 @@ def model_files(
 ) -> tuple[Path, list[Path]]:
     """A model's local folder (or its one file) and the files that are read.
 
-    It is looked for at its own path, then among the staged weights if there are any, else on the hub.
+    It is looked for at its own path, then among the staged weights if any, else on the hub.
     """
     location: str = getattr(settings, setting)
     path = Path(os.path.expanduser(location))
@@ -34,7 +34,8 @@ def model_files(
     wanted = needs(setting, settings)
     if path.is_file():
         raise InputError(
-            f"{setting}: {location} is a single file; give a folder that holds {', '.join(need[0] for need in wanted)}"
+            f"{setting}: {location} is a single file; "
+            f"give a folder that holds {', '.join(need[0] for need in wanted)}"
         )
     if not path.is_dir():
         path = _from_hub(setting, location, wanted, download)
@@ -83,7 +84,7 @@ def _from_hub(setting: str, location: str, wanted: list[Need], download: bool) -
         return folder
 
     try:
-        # A complete copy in the cache is used as it is, so that a run needs no network and never mixes revisions.
+        # A complete cached copy is used as it is: a run needs no network, nor mixes revisions.
         return snapshot(local_files_only=True)
     except (OSError, ValueError):
         if not download:
@@ -95,6 +96,7 @@ def _from_hub(setting: str, location: str, wanted: list[Need], download: bool) -
     except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
         cause = (str(error).strip() or type(error).__name__).splitlines()[0]
         raise InputError(
-            f"{setting}: {location} is not a folder, and cannot be had from the Hugging Face hub ({cause}); "
+            f"{setting}: {location} is not a folder, "
+            f"and cannot be had from the Hugging Face hub ({cause}); "
             f"name a folder with --set {setting}=FOLDER, or see `customtex fetch`"
         ) from error

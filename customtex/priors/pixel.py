@@ -1,4 +1,4 @@
-"""Pixel distillation (Eq. 4) from PiSA-SR, a one-step restorer in Stable Diffusion's latent space."""
+"""Pixel distillation (Eq. 4) from PiSA-SR, a one-step restorer of Stable Diffusion's latents."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,7 +58,7 @@ class Restorer:
         empty_prompt, _ = encode_text(settings.sr_model, [""], dtype, device)
         unet = load_model(UNet2DConditionModel, settings.sr_model, "unet", torch.float32, device)
         merge_pisa_loras(unet, checkpoint, settings.sr_lora)
-        torch.nn.Module.to(unet, dtype=dtype, memory_format=torch.channels_last)
+        torch.nn.Module.to(unet, dtype).to(memory_format=torch.channels_last)
         return cls(unet, empty_prompt, torch.ones(1, dtype=torch.long, device=device))
 
     @torch.no_grad()

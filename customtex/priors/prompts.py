@@ -56,7 +56,7 @@ class Prompts:
         return cls(tokens[:2], references, tokens[2:, :kept] @ text_projection(model.unet).T, bias)
 
     def conditions(self, positive: Sequence[bool], references: Masks, labels: Masks) -> Conditions:
-        """One view's conditions, as a batch with a positive or a negative row for each of `positive`."""
+        """One view's conditions: a batch with a positive or negative row for each of `positive`."""
         conditions = Conditions(torch.stack([self.text[int(row)] for row in positive]))
         if self.references is not None and len(references.slots):
             pictures = self.references[1:].index_select(0, references.slots)

@@ -37,7 +37,7 @@ def semantic_gradient(scores: Scores, t: Tensor, schedule: NoiseSchedule) -> Ten
 
 
 class SemanticPrior:
-    """One UNet serves as the frozen model and, with its LoRA on, as the model of the current renders."""
+    """One UNet is the frozen model and, with its LoRA on, the model of the current renders."""
 
     def __init__(self, model: Diffusion, prompts: Prompts, settings: DistillSettings) -> None:
         self.model, self.prompts, self.guidance = model, prompts, settings.guidance

@@ -21,7 +21,7 @@ FORMAT = 1
 def file_digest(path: Path | UPath) -> str:
     try:
         with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
     except FileNotFoundError:
         raise InputError(f"{path} does not exist") from None
     except OSError as error:
@@ -51,7 +51,7 @@ def stage(root: UPath, setting: str, location: str, model: Path, files: list[Pat
     base = model if model.is_dir() else model.parent
     digests = {file.relative_to(base).as_posix(): file_digest(file) for file in files}
     folder = f"{setting}-{hashlib.sha256(json.dumps(digests).encode()).hexdigest()[:16]}"
-    index = (
+    index: dict[str, Any] = (
         _read_index(root) if (root / "index.json").exists() else {"format": FORMAT, "models": {}}
     )
     entry = {"folder": folder, "files": digests}
@@ -69,7 +69,8 @@ def staged_copy(weights: str, setting: str, location: str, download: bool) -> Pa
     root = UPath(os.path.expanduser(weights))
     if not (entry := _read_index(root)["models"].get(location)):
         raise InputError(
-            f"{setting}: {location} is not staged in {weights}; run `customtex fetch --to {weights}` with the same settings"
+            f"{setting}: {location} is not staged in {weights}; "
+            f"run `customtex fetch --to {weights}` with the same settings"
         )
     names = [PurePosixPath(name) for name in (entry["folder"], *entry["files"])]
     if any(name.is_absolute() or ".." in name.parts for name in names):

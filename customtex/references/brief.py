@@ -44,7 +44,7 @@ class Brief:
 
     def with_pictures(self, pictures: Mapping[str, UPath]) -> Self:
         references = (
-            Reference(pictures[key]) if key in pictures else r
+            Reference(pictures[key]) if key and key in pictures else r
             for key, r in zip(self.keys, self.references, strict=True)
         )
         return replace(self, references=tuple(references))

@@ -27,7 +27,7 @@ def specificity(key: str, name: str) -> tuple[int, int] | None:
 def match_references(
     keys: Collection[str], names: Sequence[str], overrides: Collection[str] = ()
 ) -> list[str | None]:
-    """For each instance, the key that serves it. `overrides` win over the rest, and must all match."""
+    """For each instance, the key that serves it. `overrides` win, and must all match."""
     listing = f"The scene's instances are: {', '.join(names)}"
     for key in overrides:
         if not any(specificity(key, name) for name in names):
@@ -43,6 +43,7 @@ def _closest(keys: Collection[str], name: str) -> str | None:
     best = [key for key, score in scores.items() if score == max(scores.values())]
     if len(best) > 1:
         raise InputError(
-            f"references {' and '.join(map(repr, best))} match {name!r} equally well; name it outright"
+            f"references {' and '.join(map(repr, best))} match {name!r} equally well; "
+            "name it outright"
         )
     return best[0] if best else None

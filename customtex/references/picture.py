@@ -55,7 +55,7 @@ def read_picture(path: UPath, mask: UPath | None = None) -> Picture:
     if mask is not None:
         drawn = _open(mask).resize(image.size)
         alpha = drawn.getchannel("A")
-        image.putalpha(alpha if np.min(alpha) < 128 else drawn.convert("L"))
+        image.putalpha(alpha if np.asarray(alpha).min() < 128 else drawn.convert("L"))
     opaque = np.asarray(image.getchannel("A")) >= 128
     if not opaque.any():
         raise InputError(f"nothing of {path} is left by {mask or 'its transparency'}")

@@ -28,7 +28,7 @@ def _noun(word: str) -> str:
 
 
 def _phrases(prompt: str, nouns: set[str]) -> Iterable[list[str]]:
-    """Cut at punctuation, and at an `and` between two objects but not in `a black and white rug`."""
+    """Cut at punctuation, and at an `and` between objects but not in `a black and white rug`."""
     for clause in re.split(r"[,;:\n]|\.(?!\d)", prompt):
         words, phrase = clause.split(), list[str]()
         for index, word in enumerate(words):
@@ -43,7 +43,7 @@ def _phrases(prompt: str, nouns: set[str]) -> Iterable[list[str]]:
 
 
 def category_prompts(prompt: str, names: Iterable[str]) -> dict[str, str]:
-    """For each category, the phrases that are about it; if none is, its label and the room's style."""
+    """For each category, the phrases about it; if there is none, its label and the room's style."""
     words = {label: [*map(_noun, label.split())] or [label] for label in map(category, names)}
     nouns = {parts[-1] for parts in words.values()}
     about: dict[str, list[str]] = {label: [] for label in words}

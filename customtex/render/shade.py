@@ -19,7 +19,7 @@ def to_image(colors: np.ndarray) -> Image.Image:
 
 
 def lighting(scene: Scene, camera: Camera, view: View) -> np.ndarray:
-    """(size, size, 1) soft light from the camera and from above, so that shapes can be told apart."""
+    """(size, size, 1) soft light from the camera and from above, to tell shapes apart."""
     normal = scene.face_normals[view.face]
     rays = camera.rays(len(normal)).reshape(normal.shape)
     facing = (normal * rays).sum(-1) / np.linalg.norm(rays, axis=-1)

@@ -14,7 +14,7 @@ from customtex.scene.record import Part
 
 
 def external_files(path: UPath, materials: bool) -> dict[str, UPath]:
-    """The files beside a `.gltf` that hold its geometry, and its pictures, by the URI it gives them."""
+    """The files beside a `.gltf` that hold its geometry and pictures, by the URI it gives them."""
     if path.suffix.lower() != ".gltf":
         return {}
     tree = json.loads(path.read_bytes())
@@ -36,7 +36,8 @@ def read_gltf(path: UPath, materials: bool = False) -> Iterator[Part]:
         process=False,
     )
     users, textures = document.graph.geometry_nodes, dict[int, np.ndarray]()
-    for key, node in ((key, node) for key in document.geometry for node in users.get(key, ())):
+    placed = [(key, node) for key in document.geometry for node in users.get(key, ())]
+    for key, node in placed:
         transform, mesh = document.graph[node][0], document.geometry[key]
         if not isinstance(mesh, trimesh.Trimesh):
             continue

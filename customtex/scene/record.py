@@ -122,9 +122,8 @@ class Scene:
         return face, rng.dirichlet(np.ones(3), count)[:, :2]
 
     def save(self, path: Path) -> None:
-        np.savez(
-            path, **{name: np.asarray(getattr(self, name)) for name in self.__dataclass_fields__}
-        )
+        arrays = {name: np.asarray(getattr(self, name)) for name in self.__dataclass_fields__}
+        np.savez(path, allow_pickle=False, **arrays)
 
     @classmethod
     def load(cls, path: Path) -> Self:
