@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from upath import UPath
 
     from customtex.flow.doctor import Finding
-    from customtex.flow.manifest import Row
     from customtex.flow.pipeline import Outcome
+    from customtex.flow.row import Row
 
 app = typer.Typer(
     help="Texture indoor 3D scenes from one reference picture per object.",
@@ -36,6 +36,11 @@ Set = Annotated[
 References = Annotated[
     str | None, typer.Option(metavar="SET", help="A folder of pictures, or a YAML or JSON mapping.")
 ]
+SceneFile = Annotated[
+    str, typer.Argument(help="GLB, glTF, OBJ, PLY or STL; a 3D-FRONT house; a SceneTex folder.")
+]
+Room = Annotated[str | None, typer.Option(metavar="ID", help="A room of a 3D-FRONT house.")]
+Assets = Annotated[str | None, typer.Option(metavar="DIR", help="The 3D-FUTURE folder.")]
 Ref = Annotated[
     list[str] | None, typer.Option(metavar="NAME=IMAGE", help="One reference; wins over the set.")
 ]
@@ -87,15 +92,22 @@ def _output(text: str) -> Path:
 
 
 def _row(
-    scene: str, references: str | None, ref: list[str] | None, settings: dict[str, str]
+    scene: str,
+    room: str | None,
+    assets: str | None,
+    references: str | None,
+    ref: list[str] | None,
+    settings: dict[str, str],
 ) -> "Row":
-    from customtex.flow.manifest import Row
+    from customtex.flow.row import Row
     from customtex.references.sets import Reference
     from customtex.settings import resolve_settings
 
     return Row(
-        id=Path(scene).stem,
+        id=room or Path(scene).stem,
         scene=_input(scene),
+        room=room,
+        assets=_input(assets) if assets else None,
         references=_input(references) if references else None,
         settings=resolve_settings(settings),
         overrides={name: Reference(_input(image)) for name, image in _pairs(ref, "--ref").items()},
@@ -158,10 +170,12 @@ def run(
 
 @command
 def texture(
-    scene: Annotated[str, typer.Argument(help="A GLB, glTF or OBJ file with named objects.")],
+    scene: SceneFile,
     out: Out,
     references: References = None,
     ref: Ref = None,
+    room: Room = None,
+    assets: Assets = None,
     preset: Preset = None,
     settings: Set = None,
 ) -> None:
@@ -169,11 +183,65 @@ def texture(
     from customtex.flow.single import texture_scene
 
     outcome = texture_scene(
-        _row(scene, references, ref, _overrides(preset, settings)), _output(out)
+        _row(scene, room, assets, references, ref, _overrides(preset, settings)), _output(out)
     )
     if unreferenced := outcome.scene.get("unreferenced"):
         typer.echo(f"Guided by their labels alone: {unreferenced}")
     _report(outcome, _output(out) / "scene.glb")
+
+
+@command
+def inspect(
+    scene: SceneFile,
+    references: References = None,
+    ref: Ref = None,
+    room: Room = None,
+    assets: Assets = None,
+    picture: Annotated[Path, typer.Option(help="Where the labelled picture goes.")] = Path(
+        "customtex-inspect.png"
+    ),
+    settings: Set = None,
+) -> None:
+    """List a scene's instances, their sizes and their references, and draw them."""
+    from customtex.flow.inspection import inspect_scene
+
+    row = _row(scene, room, assets, references, ref, _pairs(settings, "--set"))
+    for line in inspect_scene(row, picture):
+        typer.echo(line)
+
+
+@command
+def manifest(
+    houses: Annotated[str, typer.Argument(help="The folder of 3D-FRONT's JSON files.")],
+    assets: Annotated[str, typer.Option(metavar="DIR", help="The 3D-FUTURE folder.")],
+    out: Annotated[str, typer.Option(metavar="FILE", help="The manifest, a .parquet file.")],
+    types: Annotated[
+        list[str] | None,
+        typer.Option("--type", metavar="GLOB", help="Only rooms of a type, such as '*bedroom'."),
+    ] = None,
+    min_furniture: Annotated[int, typer.Option(min=0)] = 1,
+    max_furniture: Annotated[int | None, typer.Option(min=0)] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="At most so many rooms.")] = None,
+    references: Annotated[
+        list[str] | None, typer.Option(metavar="SET", help="Each room gets a row for each set.")
+    ] = None,
+) -> None:
+    """Scan a 3D-FRONT release into a manifest of its furnished rooms."""
+    from customtex.flow.scan import Scanner, scan
+    from customtex.settings import InputError
+
+    if (target := _input(out)).suffix.lower() != ".parquet":
+        raise InputError("--out must name a .parquet file")
+    scanner = Scanner(_input(assets), types or (), min_furniture, max_furniture)
+    rows, skipped = scan(_input(houses), scanner, limit, list(map(_input, references or ())))
+    target.parent.mkdir(parents=True, exist_ok=True)
+    (listing := target.with_suffix(".skipped.parquet")).write_bytes(skipped.to_parquet())
+    for reason, count in skipped.reason.str.split(":").str[0].value_counts().items():
+        typer.echo(f"Skipped {count}: {reason}")
+    if rows.empty:
+        raise InputError(f"no room is left; {listing} says why")
+    target.write_bytes(rows.to_parquet())
+    typer.echo(f"Wrote {len(rows)} rows to {target}, and what was skipped to {listing}")
 
 
 @command
@@ -190,6 +258,8 @@ def evaluate(
             help="The untextured scene, if the tool merged, renamed or rescaled its objects."
         ),
     ] = None,
+    room: Room = None,
+    assets: Assets = None,
     prompt: Annotated[str | None, typer.Option(help="The text for CLIP-T.")] = None,
     tool: Annotated[str, typer.Option(help="The row's variant.")] = "other",
     row_id: Annotated[
@@ -203,6 +273,8 @@ def evaluate(
 
     row = _row(
         scene or mesh,
+        room,
+        assets,
         references,
         ref,
         _pairs(settings, "--set") | ({"prompt": prompt} if prompt else {}),

@@ -51,8 +51,16 @@ class LayoutSettings(Group):
     """Side of the texel grid on which charts are packed and padded."""
     views: Annotated[int, Field(gt=0, le=1_000_000)] = 5000
     """Number of training cameras."""
-    cameras: Literal["auto", "inside", "orbit"] = "auto"
-    """Whether cameras stand inside a room or circle an object."""
+    cameras: Literal["auto", "inside", "orbit", "sphere"] = "auto"
+    """Cameras stand inside a room, circle an object, or sit on the paper's small sphere."""
+    up: Literal["auto", "x", "y", "z", "-x", "-y", "-z"] = "auto"
+    """The axis that is up in the scene's file."""
+    unit: Literal["auto", "m", "cm", "mm", "in"] | Positive = "auto"
+    """The file's unit of length, by name or in metres."""
+    keep_uvs: bool = True
+    """Keep the scene's own UVs if they form one valid atlas."""
+    unwrap_seconds: NonNegative = 300
+    """Time allowed to xatlas, after which charts are cut by projection instead."""
 
 
 class ModelSettings(Group):

@@ -8,14 +8,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from typer.testing import CliRunner
 from upath import UPath
 
 from customtex.bake.export import glb_bytes
+from customtex.cli import app
 from customtex.demo.rooms import place
 from customtex.demo.shapes import box
 from customtex.references.brief import Brief
 from customtex.references.sets import Reference
+from customtex.scene.load import load
 from customtex.scene.record import Part, Scene
+from customtex.scene.source import Source
 from customtex.settings import resolve_settings
 
 ROOT = Path(__file__).parents[1]
@@ -55,6 +59,10 @@ def small_room():
     )
 
 
+def load_scene(path, **options):
+    return load(Source(UPath(path), **options)).scene
+
+
 def save_glb(scene, path):
     path.write_bytes(glb_bytes(scene))
     return path
@@ -77,6 +85,11 @@ def brief_of(scene, folder, **colors):
         for name, color in colors.items()
     }
     return Brief.match(scene.names, references, {})
+
+
+def invoke(*arguments):
+    """The command, in this process."""
+    return CliRunner().invoke(app, list(map(str, arguments)))
 
 
 def customtex(*arguments, env=(), timeout=400):

@@ -12,8 +12,8 @@ from customtex.bake.texels import bake_texture
 from customtex.field.texture import TextureField
 from customtex.metrics.textured import TexturedScene
 from customtex.render.paint import sample_texture
-from customtex.scene.load import load_scene
-from tests.helpers import mini
+from customtex.scene.source import Source
+from tests.helpers import load_scene, mini
 
 EVERYWHERE = torch.ones(256, 256, dtype=torch.bool)
 
@@ -79,14 +79,14 @@ def test_exports_keep_names_frame_normals_and_texture(layout, field, tmp_path, o
     texture = bake_texture(field, layout, EVERYWHERE, 256)
     export_scene(scene, texture, tmp_path)
     for name in ("scene.glb", "scene.obj"):
-        back = load_scene(UPath(tmp_path / name))
+        back = load_scene(tmp_path / name)
         assert back.names == names
         assert back.vertices[back.faces] == pytest.approx(scene.vertices[scene.faces], abs=1e-4)
         assert back.normals[back.faces[-12:]] == pytest.approx(
             scene.normals[scene.faces[-12:]], abs=1e-5
         )
         assert not back.normals[back.faces[:2]].any()
-    reloaded = TexturedScene.load(UPath(tmp_path / "scene.glb"))
+    reloaded = TexturedScene.load(Source(UPath(tmp_path / "scene.glb")))
     assert surface_colors(reloaded.scene, reloaded.paint.textures[0], 3) == pytest.approx(
         surface_colors(scene, texture, 3), abs=0.02
     )

@@ -8,12 +8,10 @@ import pytest
 import torch
 from PIL import Image
 from typer.testing import CliRunner
-from upath import UPath
 
 from customtex.cli import app
 from customtex.demo.inputs import write_demo
-from customtex.scene.load import load_scene
-from tests.helpers import GREEN, QUICK_OPTIONS, ROOT, customtex, save_picture
+from tests.helpers import GREEN, QUICK_OPTIONS, ROOT, customtex, load_scene, save_picture
 
 SCENE_FILES = {
     "scene.glb",
@@ -162,8 +160,7 @@ def test_the_committed_demo_is_what_the_code_makes(tmp_path):
         assert np.abs(np.asarray(Image.open(path), float) - committed).mean() < 0.5
     for path in tmp_path.rglob("*.glb"):
         ours, committed = (
-            load_scene(UPath(root / path.relative_to(tmp_path)))
-            for root in (tmp_path, ROOT / "manifests")
+            load_scene(root / path.relative_to(tmp_path)) for root in (tmp_path, ROOT / "manifests")
         )
         assert (ours.names, ours.areas.sum()) == (
             committed.names,

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from customtex.field.grid import HashGrid
 from customtex.field.texture import Points, TextureField, sort_points
-from customtex.render.shade import sample_texture
+from customtex.render.paint import sample_texture
 from customtex.settings import Settings
 from tests.helpers import mini
 

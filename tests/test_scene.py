@@ -1,18 +1,17 @@
 import numpy as np
 import pytest
 import trimesh
-from upath import UPath
 
-from customtex.scene.load import load_scene
 from customtex.scene.record import category
 from customtex.settings import InputError
+from tests.helpers import load_scene
 
 TRIANGLE = "v 0 0 0\nv 1 0 0\nv 0 1 0\n"
 
 
 def load_obj(tmp_path, text, encoding="utf-8"):
     (tmp_path / "thing.obj").write_bytes(text.encode(encoding))
-    return load_scene(UPath(tmp_path / "thing.obj"))
+    return load_scene(tmp_path / "thing.obj")
 
 
 def areas(scene):
@@ -66,7 +65,7 @@ def test_obj_saved_on_windows_reads_the_same(tmp_path):
 def test_bad_scene_is_refused_with_its_cause(tmp_path, name, content, message):
     (tmp_path / name).write_text(content)
     with pytest.raises(InputError, match=message):
-        load_scene(UPath(tmp_path / name))
+        load_scene(tmp_path / name)
 
 
 def test_gltf_applies_nested_mirrored_and_shared_nodes(tmp_path):
@@ -78,7 +77,7 @@ def test_gltf_applies_nested_mirrored_and_shared_nodes(tmp_path):
         (tmp_path / name).write_bytes(data)
     parts = {
         part.name: trimesh.Trimesh(part.vertices, part.faces)
-        for part in load_scene(UPath(tmp_path / "model.gltf")).parts()
+        for part in load_scene(tmp_path / "model.gltf").parts()
     }
     assert {name: mesh.volume for name, mesh in parts.items()} == pytest.approx(
         {"chair_1": 1, "chair_2": 2}
@@ -96,7 +95,7 @@ def test_gltf_primitives_of_one_node_are_one_instance(tmp_path):
     (tmp_path / "a.glb").write_bytes(
         trimesh.exchange.gltf.export_glb(document, tree_postprocessor=second_primitive)
     )
-    assert areas(load_scene(UPath(tmp_path / "a.glb"))) == {"sofa": 12}
+    assert areas(load_scene(tmp_path / "a.glb")) == {"sofa": 12}
 
 
 @pytest.mark.parametrize(

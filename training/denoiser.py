@@ -101,7 +101,7 @@ def build_examples(
     return examples, embeddings, [text for text, _ in captions]
 
 
-def train_denoiser(out: Path, rng: np.random.Generator, steps: int = 10_000) -> None:
+def train_denoiser(out: Path, rng: np.random.Generator, steps: int = 6000) -> None:
     examples, embeddings, captions = build_examples(out, rng, count=4 * steps)
     unet = UNet2DConditionModel(
         sample_size=16,
@@ -167,24 +167,25 @@ def train_denoiser(out: Path, rng: np.random.Generator, steps: int = 10_000) -> 
         ).sample
         return F.mse_loss(prediction, scheduler.get_velocity(batch["latents"], noise, t))
 
-    models = nn.ModuleList([unet, controlnet, text_encoder, image_projection, to_keys_values])
-    fit("denoiser", models.parameters(), loss, steps, 4e-3)
+    def save() -> None:
+        parts = {
+            "unet": unet,
+            "text_encoder": text_encoder,
+            "tokenizer": tokenizer,
+            "scheduler": scheduler,
+        }
+        for name, part in parts.items():
+            part.save_pretrained(out / "base" / name)
+        controlnet.save_pretrained(out / "controlnet")
+        adapter = {
+            f"image_proj.{name.replace('image_embeds', 'proj')}": weight
+            for name, weight in image_projection.state_dict().items()
+        }
+        for i, layer in enumerate(cross_attention_layers(unet)):
+            key, value = to_keys_values.weight.detach()[layer.processor.columns].chunk(2)
+            adapter[f"ip_adapter.{2 * i + 1}.to_k_ip.weight"] = key.clone()
+            adapter[f"ip_adapter.{2 * i + 1}.to_v_ip.weight"] = value.clone()
+        save_file(adapter, out / "ip-adapter" / defaults.ip_adapter_file)
 
-    parts = {
-        "unet": unet,
-        "text_encoder": text_encoder,
-        "tokenizer": tokenizer,
-        "scheduler": scheduler,
-    }
-    for name, part in parts.items():
-        part.save_pretrained(out / "base" / name)
-    controlnet.save_pretrained(out / "controlnet")
-    adapter = {
-        f"image_proj.{name.replace('image_embeds', 'proj')}": weight
-        for name, weight in image_projection.state_dict().items()
-    }
-    for i, layer in enumerate(cross_attention_layers(unet)):
-        key, value = to_keys_values.weight.detach()[layer.processor.columns].chunk(2)
-        adapter[f"ip_adapter.{2 * i + 1}.to_k_ip.weight"] = key.clone()
-        adapter[f"ip_adapter.{2 * i + 1}.to_v_ip.weight"] = value.clone()
-    save_file(adapter, out / "ip-adapter" / defaults.ip_adapter_file)
+    models = nn.ModuleList([unet, controlnet, text_encoder, image_projection, to_keys_values])
+    fit("denoiser", models.parameters(), loss, steps, 4e-3, save)

@@ -8,7 +8,12 @@ from torch import Tensor
 
 
 def fit(
-    name: str, parameters: Iterable[Tensor], loss: Callable[[], Tensor], steps: int, rate: float
+    name: str,
+    parameters: Iterable[Tensor],
+    loss: Callable[[], Tensor],
+    steps: int,
+    rate: float,
+    save: Callable[[], None] | None = None,
 ) -> None:
     """Muon, which learns several times faster at this size, on hidden matrices; else Adam."""
     parameters = list(parameters)
@@ -41,6 +46,8 @@ def fit(
                 flush=True,
             )
             total = 0.0
+        if save and (step % 500 == 0 or step == steps):
+            save()
 
 
 def _orthogonalize(matrix: Tensor) -> Tensor:

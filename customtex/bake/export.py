@@ -14,6 +14,7 @@ CLAMP_TO_EDGE = 33071
 
 
 def export_scene(scene: Scene, texture: np.ndarray, folder: Path) -> None:
+    scene = scene.as_given()
     Image.fromarray(texture).save(folder / "albedo.png", compress_level=3)
     (folder / "scene.glb").write_bytes(glb_bytes(scene, (folder / "albedo.png").read_bytes()))
     (folder / "scene.mtl").write_text(
@@ -28,10 +29,11 @@ def glb_bytes(scene: Scene, png: bytes | None = None) -> bytes:
         "albedo", metallicFactor=0.0, roughnessFactor=ROUGHNESS, doubleSided=True
     )
     document = trimesh.Scene(base_frame="_" + max(scene.names, key=len))
+    # glTF positions are float32. Far from the origin, the nodes carry the large part.
+    centre = scene.vertices.mean(0)
+    centre *= np.abs(centre).max() > 100 * np.ptp(scene.vertices, axis=0).max()
     for part in scene.parts():
         assert part.uv is not None
-        # glTF positions are float32. Far from the origin, the node carries the large part.
-        centre = part.vertices.mean(0).round(-3)
         mesh = trimesh.Trimesh(
             part.vertices - centre,
             part.faces,

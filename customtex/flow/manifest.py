@@ -6,38 +6,30 @@ import json
 import re
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from upath import UPath
 
-from customtex.references.sets import Reference, locate
+from customtex.flow.row import Row
+from customtex.references.sets import locate
 from customtex.settings import InputError, Settings, resolve_settings
 
 REQUIRED = ("id", "scene")
 SETTING_COLUMNS = ("prompt", "preset", "variant", "seed")
-COLUMNS = (*REQUIRED, "references", *SETTING_COLUMNS, "settings", "textured", "tool")
+COLUMNS = (
+    *REQUIRED,
+    "room",
+    "assets",
+    "references",
+    *SETTING_COLUMNS,
+    "settings",
+    "textured",
+    "tool",
+)
 FAULTS_SHOWN = 50
-
-
-@dataclass(frozen=True)
-class Row:
-    """One texturing."""
-
-    id: str
-    scene: UPath
-    references: UPath | None
-    settings: Settings
-    overrides: Mapping[str, Reference] = field(default_factory=dict)
-    """References that win over the set's."""
-    textured: UPath | None = None
-    """The scene as another tool has textured it. Such a row is only scored."""
-
-    @property
-    def mode(self) -> str:
-        return "image" if self.references or self.overrides else "text"
 
 
 @dataclass(frozen=True)
@@ -89,7 +81,7 @@ def read_manifest(path: UPath, overrides: Mapping[str, Any]) -> Manifest:
         if not found:
             paths = {
                 name: locate(str(cells[name]), path.parent)
-                for name in ("scene", "references", "textured")
+                for name in ("scene", "references", "textured", "assets")
                 if name in cells
             }
             if "textured" in paths:
@@ -101,6 +93,8 @@ def read_manifest(path: UPath, overrides: Mapping[str, Any]) -> Manifest:
                     paths.get("references"),
                     settings,
                     textured=paths.get("textured"),
+                    room=str(cells["room"]) if "room" in cells else None,
+                    assets=paths.get("assets"),
                 )
             )
     if faults:

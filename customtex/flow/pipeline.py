@@ -10,22 +10,21 @@ from upath import UPath
 
 from customtex import __version__
 from customtex.flow import stages
-from customtex.flow.manifest import Row
 from customtex.flow.publish import SCENE_FILES, copy_files, publish, require_apart
+from customtex.flow.row import Row
 from customtex.flow.store import FORMAT, Entry, content_key, read_json
 from customtex.flow.task import Task
 from customtex.flow.weights import Weights
 from customtex.priors.catalog import METRIC_MODELS, SR_MODELS, licence
 from customtex.priors.staging import file_digest
 from customtex.references.brief import Brief
-from customtex.references.sets import Reference, read_reference_set
-from customtex.references.words import category_prompts
+from customtex.references.sets import Reference
 from customtex.scene.load import scene_files
+from customtex.scene.source import Source
 from customtex.settings import (
     METRICS,
     BakeSettings,
     DistillSettings,
-    InputError,
     LayoutSettings,
     ModelSettings,
 )
@@ -65,17 +64,15 @@ class Pipeline:
         row = self.row
         if self.folder:
             require_apart(self.folder, row.scene, row.textured)
-        references = read_reference_set(row.references) if row.references else {}
-        if row.references and not references:
-            raise InputError(f"reference set {row.references} has no pictures")
-
+        references = row.reference_set()
         prepared = yield from self._prepare()
-        brief = self._match(read_json(prepared.folder / "names.json"), references)
+        facts = read_json(prepared.folder / "facts.json")
+        brief = self._match(references, facts)
         if row.textured:
             mesh = row.textured
             key = content_key(
                 prepared=prepared.key,
-                mesh=list(map(self._digest, scene_files(mesh, materials=True))),
+                mesh=list(map(self._digest, scene_files(Source(mesh), materials=True))),
             )
         else:
             brief = yield from self._generate(brief)
@@ -83,41 +80,36 @@ class Pipeline:
             baked = yield from self._bake(prepared, distilled)
             mesh, key = UPath(baked.folder / "scene.glb"), baked.key
         self._publish(key, brief)  # before scoring, so that a failing metric never loses a texture
-        yield from self._evaluate(mesh, key, brief)
+        yield from self._evaluate(Source(mesh, up=facts["up"], unit=facts["metres"]), key, brief)
         self.outcome.scene["seconds"] = sum(
             read_json(entry.folder / "task.json")["seconds"] for entry in self._entries
         )
 
     def _prepare(self) -> Generator[Task, None, Entry]:
-        scene = self.row.scene
-        # An OBJ's unnamed faces take the file's name.
+        source = self.row.source
         inputs = {
-            "scene": list(map(self._digest, scene_files(scene))),
-            "stem": scene.suffix.lower() == ".obj" and scene.stem,
+            "scene": list(map(self._digest, scene_files(source))),
+            "room": source.room,
+            # Faces that have no name take the file's.
+            "stem": source.path.suffix.lower() in (".obj", ".ply", ".stl") and source.path.stem,
         }
         if self.row.textured:
-            entry = self._entry("prepare", **inputs)
-            yield Task(entry, stages.list_instances, (scene,))
+            entry = self._entry("prepare", **inputs, up=source.up, unit=source.unit)
+            yield Task(entry, stages.list_instances, (source,))
         else:
             entry = self._entry("prepare", **inputs, settings=LayoutSettings.of(self.settings))
-            yield Task(entry, stages.prepare, (scene, self.settings))
+            yield Task(entry, stages.prepare, (source, self.settings))
         return entry
 
-    def _match(self, names: list[str], references: dict[str, Reference]) -> Brief:
+    def _match(self, references: dict[str, Reference], facts: dict[str, Any]) -> Brief:
         self.outcome.stage = "evaluate" if self.row.textured else "distill"
-        if self.row.mode == "text" and self.settings.prompt:
-            references = {
-                label: Reference(prompt=words)
-                for label, words in category_prompts(self.settings.prompt, names).items()
-            }
-        brief = Brief.match(names, references, self.row.overrides)
+        names, brief = facts["names"], self.row.brief(references, facts)
         self.outcome.instances = [
             {"instance": name, "reference": r.image and str(r.image), "prompt": r.prompt or None}
             for name, r in zip(names, brief.references, strict=True)
         ]
-        self.outcome.scene["unreferenced"] = ", ".join(
-            name for name, key in zip(names, brief.keys, strict=True) if not key
-        )
+        self.outcome.scene["unreferenced"] = ", ".join(names[i] for i in brief.unreferenced())
+        self.outcome.scene["notes"] = "; ".join(facts["notes"]) or None
         return brief
 
     def _generate(self, brief: Brief) -> Generator[Task, None, Brief]:
@@ -187,7 +179,7 @@ class Pipeline:
         self._files |= {name: entry.folder / name for name in SCENE_FILES}
         return entry
 
-    def _evaluate(self, mesh: UPath, key: str, brief: Brief) -> Iterator[Task]:
+    def _evaluate(self, mesh: Source, key: str, brief: Brief) -> Iterator[Task]:
         row, settings, skipped = self.row, self.settings, self.weights.skipped_metrics
         metrics = [metric for metric in METRICS if metric not in skipped]
         models = {METRIC_MODELS[metric] for metric in metrics if metric in METRIC_MODELS}
@@ -200,7 +192,7 @@ class Pipeline:
             models=self.weights.of(*models),
             settings=protocol,
         )
-        original = row.scene if row.textured and row.textured != row.scene else None
+        original = row.source if row.textured and row.textured != row.scene else None
         yield Task(entry, stages.evaluate, (mesh, original, brief, settings, metrics))
         self.outcome.scene |= {f"{metric}_reason": reason for metric, reason in skipped.items()}
         self.outcome.scene["metric_models"] = (

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from customtex.flow.manifest import Manifest, Row, id_faults
+from customtex.flow.manifest import Manifest, id_faults
 from customtex.flow.pipeline import Outcome, Pipeline
 from customtex.flow.progress import Meter
+from customtex.flow.row import Row
 from customtex.flow.store import FORMAT, make_output_folder, write_json
 from customtex.flow.summary import write_summary
 from customtex.flow.tables import SCORES, earlier_rows, write_results

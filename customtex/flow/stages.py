@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from upath import UPath
-
 from customtex.flow.store import PROVISIONAL, write_json
 from customtex.references.brief import Brief
+from customtex.scene.load import load
+from customtex.scene.source import Source
 from customtex.settings import Settings
 
 if TYPE_CHECKING:
@@ -36,20 +36,17 @@ class Context:
     """Enters `manager(*arguments)` once for a whole batch of tasks, and gives its value."""
 
 
-def prepare(context: Context, scene: UPath, settings: Settings) -> None:
+def prepare(context: Context, source: Source, settings: Settings) -> None:
     from customtex.layout.record import Layout
-    from customtex.scene.load import load_scene
 
-    layout = Layout.plan(load_scene(scene), settings)
-    layout.save(context.out)
-    write_json(context.out / "names.json", layout.scene.names)
+    loaded = load(source)
+    Layout.plan(loaded.scene, settings, loaded.sphere, loaded.notes).save(context.out)
+    write_json(context.out / "facts.json", loaded.facts())
 
 
-def list_instances(context: Context, scene: UPath) -> None:
+def list_instances(context: Context, source: Source) -> None:
     """All the preparation that a scene needs if it is only to be scored."""
-    from customtex.scene.load import load_scene
-
-    write_json(context.out / "names.json", load_scene(scene).names)
+    write_json(context.out / "facts.json", load(source).facts())
 
 
 def generate(context: Context, prompts: list[str], settings: Settings) -> None:
@@ -116,8 +113,8 @@ def _bake_texels(
 
 def evaluate(
     context: Context,
-    mesh: UPath,
-    original: UPath | None,
+    mesh: Source,
+    original: Source | None,
     brief: Brief,
     settings: Settings,
     metrics: list[str],
@@ -128,10 +125,9 @@ def evaluate(
     from customtex.metrics.subject import Subject
     from customtex.metrics.textured import VIEWS, TexturedScene
     from customtex.render.shade import preview
-    from customtex.scene.load import load_scene
 
     textured = TexturedScene.load(
-        mesh, settings.cameras, load_scene(original) if original else None
+        mesh, settings.cameras, load(original).scene if original else None
     )
     subject = Subject(textured, *brief.pictures(), settings)
     scores = score_scene(subject, [metric for metric in metrics if metric in MODULES])

@@ -25,7 +25,7 @@ RESULTS = {
     **dict.fromkeys(("id", "status", "error", "preset", "variant"), TEXT),
     **dict.fromkeys((*SCORES, "seconds"), NUMBER),
     **dict.fromkeys(("seed", "skipped_updates", "scored_views", "scored_references"), pa.int64()),
-    **dict.fromkeys(("mode", "prompt", "unreferenced", "metric_models"), TEXT),
+    **dict.fromkeys(("mode", "prompt", "unreferenced", "notes", "metric_models"), TEXT),
     **dict.fromkeys((f"{metric}_reason" for metric in METRICS), TEXT),
 }
 INSTANCES = {

@@ -1,77 +1,102 @@
 """One UV atlas for the whole scene, and which face each of its texels belongs to."""
 
+import subprocess
 from dataclasses import replace
 
 import numpy as np
-import xatlas
 from scipy.ndimage import distance_transform_edt
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
+from customtex.layout.charts import Charts, islands, projected_charts, xatlas_charts
+from customtex.layout.packing import pack
 from customtex.render.raycast import Raycaster
-from customtex.scene.record import Part, Scene
-from customtex.settings import InputError
+from customtex.scene.record import Scene
+from customtex.scene.rows import distinct_rows
 
-HIDDEN_SCALE = 0.25
+HIDDEN_SCALE = 0.2
 """Charts that no camera sees are shrunk to this, to leave texels for those that are seen."""
+SAMPLES = 100_000
 
 
-def unwrap(scene: Scene, size: int, seen: np.ndarray) -> Scene:
-    """The same faces in the same order, with vertices split at seams and UVs for a size² atlas."""
-    charted = _cut_charts(scene, size)
-    edges = charted.faces[:, [0, 0]].ravel(), charted.faces[:, [1, 2]].ravel()
-    links = coo_array((np.ones(len(edges[0]), bool), edges), shape=(len(charted.vertices),) * 2)
-    count, chart = connected_components(links, directed=False)
-    chart_seen = np.bincount(chart[charted.faces[:, 0]], seen, count) > 0
-    uv = charted.uv * np.where(chart_seen, 1, HIDDEN_SCALE)[chart, None]
-    return _pack(replace(charted, uv=uv.astype(np.float32)), size)
+def unwrap(
+    scene: Scene, size: int, seen: np.ndarray, seconds: float = 300, notes: list[str] | None = None
+) -> Scene:
+    """The same faces in the same order, with vertices split at seams and UVs for a size² atlas.
 
-
-def _cut_charts(scene: Scene, size: int) -> Scene:
-    """Flat charts that never span two instances, with UVs in texels."""
-    parts = list(scene.parts())
-    atlas = xatlas.Atlas()
-    # xatlas drops faces below an absolute area, so it is given every scene at one size.
-    scale = 1000 / np.ptp(scene.vertices, axis=0).max()
-    for part in parts:
-        atlas.add_mesh((part.vertices - part.vertices.mean(0)) * scale, part.faces)
-    options = xatlas.PackOptions()
-    options.resolution, options.blockAlign = min(size, 2048), True
-    atlas.generate(pack_options=options)
-
-    def charted(index: int, part: Part) -> Part:
-        source, faces, uv = atlas[index]
-        normals = None if part.normals is None else part.normals[source]
-        return Part(
-            part.name, part.vertices[source], faces, normals, uv * (atlas.width, atlas.height)
-        )
-
-    return Scene.join(charted(index, part) for index, part in enumerate(parts))
-
-
-def _pack(scene: Scene, size: int) -> Scene:
-    """Pack at falling densities until the charts fit; left alone, xatlas overshoots the size."""
-    options = xatlas.PackOptions()
-    options.padding, options.blockAlign = 1 + size // 2048, size > 1024
-    options.texels_per_unit = size * np.sqrt(0.7 / flatten(scene).areas.sum())
-    for _ in range(8):
-        atlas = xatlas.Atlas()
-        atlas.add_uv_mesh(scene.uv, scene.faces, scene.instance[:, None])
-        atlas.generate(pack_options=options)
-        if (side := max(atlas.width, atlas.height)) <= size:
-            source, faces, uv = atlas[0]
-            uv = (uv * (atlas.width / size, atlas.height / size)).astype(np.float32)
-            return replace(
-                scene,
-                vertices=scene.vertices[source],
-                normals=scene.normals[source],
-                faces=faces.astype(np.int32),
-                uv=uv,
-            )
-        options.texels_per_unit *= 0.99 * (size / side) ** 1.3
-    raise InputError(
-        f"the scene's {atlas.chart_count} charts do not fit atlas_size={size}; raise it"
+    `seen` is the visible area of each face. Faces that lie on each other get the same texels.
+    """
+    owner = np.zeros(len(scene.vertices))
+    owner[scene.faces] = scene.instance[:, None]
+    first, vertex = distinct_rows(np.column_stack([owner, scene.vertices]))
+    welded = vertex[scene.faces]
+    original, copy_of = distinct_rows(np.sort(welded))
+    kept = np.sort(original[scene.areas[original] > 1e-13 * scene.areas.sum()])
+    surface = replace(
+        scene, vertices=scene.vertices[first], faces=welded[kept], instance=scene.instance[kept]
     )
+    try:
+        charts = xatlas_charts(surface, seconds)
+    except subprocess.SubprocessError:
+        charts = projected_charts(surface)
+        if notes is not None:
+            notes.append(f"xatlas did not finish in {seconds:g} s; charts were cut by projection")
+    charts = _weighted(charts, surface.areas, np.bincount(copy_of, seen)[copy_of[kept]])
+    flat = charts.areas() > 0
+    drawn, corners = kept[flat], np.empty((len(welded), 3, 2), np.float32)
+    drawable = Charts(charts.uv, charts.faces[flat], islands(charts.faces[flat]))
+    packed = pack(drawable, surface.instance[flat], size)
+    # What has no area lies on one point of its instance, at a corner that it shares if it can.
+    somewhere = np.zeros((len(scene.names), 2))
+    somewhere[scene.instance[drawn]] = packed.mean(1)
+    at_vertex = somewhere[owner[first].astype(int)]
+    at_vertex[welded[drawn]] = packed
+    corners[:] = at_vertex[welded[:, :1]]
+    corners[drawn] = packed
+    source = original[copy_of]
+    match = (welded[:, :, None] == welded[source][:, None]).argmax(2)
+    return _with_corners(scene, corners[source[:, None], match])
+
+
+def _weighted(charts: Charts, areas: np.ndarray, seen: np.ndarray) -> Charts:
+    """The less of a chart can be seen, the fewer texels it gets."""
+    share = np.bincount(charts.chart, seen) / np.bincount(charts.chart, areas)
+    scale = np.where(share > 0, (share / 0.6).clip(0.4, 1), HIDDEN_SCALE)
+    return charts.scaled(scale[:, None])
+
+
+def _with_corners(scene: Scene, corners: np.ndarray) -> Scene:
+    uv = corners.reshape(-1, 2)
+    first, vertex = distinct_rows(np.column_stack([scene.faces.ravel(), uv]))
+    source = scene.faces.ravel()[first]
+    return replace(
+        scene,
+        vertices=scene.vertices[source],
+        normals=scene.normals[source],
+        faces=vertex.reshape(-1, 3).astype(np.int32),
+        uv=uv[first],
+    )
+
+
+def overlap(scene: Scene) -> float:
+    """The share of the surface that has no place of its own in the unit square."""
+    rng, flat = np.random.default_rng(0), flatten(scene)
+    face = rng.choice(len(scene.faces), SAMPLES, p=scene.areas / scene.areas.sum())
+    barycentric = rng.dirichlet(np.ones(3), SAMPLES)[:, :2]
+    uv = scene.interpolate(flat.vertices, face, barycentric)
+    hits = Raycaster(flat.vertices, flat.faces).cast(uv + (0, 0, 1), np.array([0.0, 0, -1]))
+    here = scene.interpolate(scene.vertices, face, barycentric)
+    there = scene.interpolate(scene.vertices, hits.face, np.nan_to_num(hits.barycentric))
+    apart = np.linalg.norm(here - there, axis=1) > 1e-3 * np.ptp(scene.vertices, axis=0).max()
+    return float(((hits.face < 0) | ((hits.face != face) & apart)).mean())
+
+
+def has_valid_atlas(scene: Scene) -> bool:
+    """In the unit square, filling a fair part of it, with a place of its own for every instance."""
+    if scene.uv.min() < -1e-4 or scene.uv.max() > 1 + 1e-4:
+        return False
+    areas = flatten(scene).areas
+    placed = np.bincount(scene.instance, areas) > 0
+    solid = np.bincount(scene.instance, scene.areas) > 0
+    return 0.05 < areas.sum() < 2.01 and placed[solid].all() and overlap(scene) < 5e-4
 
 
 def flatten(scene: Scene) -> Scene:

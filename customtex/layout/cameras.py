@@ -99,12 +99,3 @@ class Sightlines:
         target = offsets[np.linalg.norm(offsets - offsets.mean(0), axis=1).argmin()]
         fov = np.degrees(2 * np.arctan(self.radius[instance] / np.linalg.norm(target)))
         return Camera(self.eyes[eye], self.eyes[eye] + target, min(fov, 75))
-
-
-def seen_faces(renderer: Renderer, cameras: np.ndarray) -> np.ndarray:
-    """(F,) whether a coarse render from any camera hits each face."""
-    seen = np.zeros(len(renderer.scene.faces) + 1, bool)
-    for camera in map(Camera.from_row, cameras[:5000]):
-        size = max(24, int((1e6 / len(cameras)) ** 0.5))
-        seen[renderer.raycaster.cast(camera.eye, camera.rays(size)).face] = True
-    return seen[:-1]

@@ -11,7 +11,9 @@ SAMPLES = 4000
 def coverage(scene: Scene, seen: np.ndarray, texture_size: int) -> dict[str, dict[str, float]]:
     """By name: the share of the surface on `seen` texels, and the median texel density there."""
     rng = np.random.default_rng(0)
-    density = texture_size * np.sqrt(flatten(scene).areas / np.maximum(scene.areas, 1e-30))
+    density = (
+        texture_size / scene.metres * np.sqrt(flatten(scene).areas / np.maximum(scene.areas, 1e-30))
+    )
     figures = {}
     for instance, name in enumerate(scene.names):
         face, barycentric = scene.sample(instance, SAMPLES, rng)

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from customtex.layout.atlas import texel_faces, unwrap
-from customtex.layout.cameras import TRAINING_SEED, Sightlines, seen_faces
+from customtex.layout.atlas import has_valid_atlas, texel_faces, unwrap
+from customtex.layout.cameras import TRAINING_SEED, Sightlines
+from customtex.layout.sphere import central_sphere, sphere_cameras
+from customtex.layout.survey import Survey
 from customtex.render.raycast import Renderer
 from customtex.scene.record import Scene
 from customtex.settings import LayoutSettings
@@ -23,12 +25,23 @@ class Layout:
     """(atlas_size, atlas_size): the face that each texel belongs to."""
 
     @classmethod
-    def plan(cls, scene: Scene, settings: LayoutSettings) -> Self:
-        renderer = Renderer(scene)
-        cameras = Sightlines(renderer, TRAINING_SEED, settings.cameras).training_cameras(
-            settings.views
-        )
-        scene = unwrap(scene, settings.atlas_size, seen_faces(renderer, cameras))
+    def plan(
+        cls,
+        scene: Scene,
+        settings: LayoutSettings,
+        sphere: dict[str, Any] | None = None,
+        notes: list[str] | None = None,
+    ) -> Self:
+        """`sphere` is SceneTex's description of the scene's cameras. Adds to `notes`."""
+        sightlines = Sightlines(Renderer(scene), TRAINING_SEED, settings.cameras)
+        survey = Survey(sightlines)
+        if settings.cameras == "sphere":
+            cameras = sphere_cameras(sphere or central_sphere(sightlines))
+        else:
+            cameras = survey.completed(sightlines.training_cameras(settings.views))
+        if not (settings.keep_uvs and has_valid_atlas(scene)):
+            seen = survey.visible_areas(cameras)
+            scene = unwrap(scene, settings.atlas_size, seen, settings.unwrap_seconds, notes)
         return cls(scene, cameras, texel_faces(scene, settings.atlas_size))
 
     def save(self, folder: Path) -> None:

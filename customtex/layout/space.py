@@ -3,11 +3,10 @@
 import numpy as np
 
 from customtex.render.raycast import Renderer
-from customtex.scene.record import category
+from customtex.scene.frame import names_a_room
 
 CANDIDATES = 2000
 PROBES = 96
-STRUCTURE = {"floor", "wall", "walls", "ceiling", "room"}
 
 
 def random_directions(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
@@ -28,7 +27,7 @@ def free_eyes(renderer: Renderer, rng: np.random.Generator, mode: str = "auto") 
     )
     if not len(inside):
         return around
-    if mode == "inside" or any(category(name) in STRUCTURE for name in scene.names):
+    if mode == "inside" or names_a_room(scene):
         return inside
 
     # A closed wardrobe is hollow too. But most parts of a room face inwards, and a wardrobe's out.
@@ -39,6 +38,20 @@ def free_eyes(renderer: Renderer, rng: np.random.Generator, mode: str = "auto") 
         ).mean()
 
     return inside if variety(inside) > variety(around) else around
+
+
+def nooks(renderer: Renderer, eyes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Indoor positions in sight of `eyes`, too tight for a good view but not for a visitor."""
+    scene, raycaster = renderer.scene, renderer.raycaster
+    low, high = scene.vertices.min(0), scene.vertices.max(0)
+    if ((eyes < low) | (eyes > high)).any():
+        return eyes[:0]
+    points = low + (high - low) * rng.uniform((0, 0.3, 0), (1, 0.7, 1), (CANDIDATES, 3))
+    hits = raycaster.cast(points[:, None], random_directions((CANDIDATES, PROBES), rng))
+    distance = hits.distance.reshape(-1, PROBES)
+    free = (distance.min(1) > 0.12 / scene.metres) & (np.isfinite(distance).mean(1) > 0.6)
+    anchors = rng.choice(eyes, (CANDIDATES, 16))
+    return points[free & raycaster.sees(anchors, points[:, None]).reshape(-1, 16).any(1)]
 
 
 def _distinct_instances(renderer: Renderer, face: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ import numpy as np
 from customtex.layout.cameras import SCORING_SEED
 from customtex.metrics.color import difference
 from customtex.metrics.subject import NotApplicable, Score, Subject
+from customtex.scene.rows import distinct_rows
 
 SAMPLES = 20_000
 
@@ -12,7 +13,7 @@ SAMPLES = 20_000
 def seam_error(subject: Subject) -> Score:
     """Mean CIEDE2000 between the two sides, at points spread along the seams inside instances."""
     scene, paint = subject.textured.scene, subject.textured.paint
-    welded = np.unique(scene.vertices, axis=0, return_inverse=True)[1].ravel()
+    welded = distinct_rows(scene.vertices)[1]
     edges = scene.faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
     edges = np.take_along_axis(edges, welded[edges].argsort(1), 1)
     face = np.arange(len(edges)) // 3

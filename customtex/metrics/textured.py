@@ -7,14 +7,14 @@ from typing import Self
 import numpy as np
 from PIL import Image
 from scipy.spatial import KDTree
-from upath import UPath
 
 from customtex.layout.cameras import SCORING_SEED, Sightlines
 from customtex.render.paint import Paint
 from customtex.render.raycast import Renderer
 from customtex.render.shade import to_image, unlit
-from customtex.scene.load import load_parts
+from customtex.scene.load import load
 from customtex.scene.record import Scene
+from customtex.scene.source import Source
 from customtex.settings import InputError
 
 VIEWS = 16
@@ -31,12 +31,13 @@ class TexturedScene:
     """The untextured scene, if another tool changed the mesh. Cameras are placed in it."""
 
     @classmethod
-    def load(cls, path: UPath, cameras: str = "auto", original: Scene | None = None) -> Self:
-        scene, parts = load_parts(path, materials=True)
+    def load(cls, source: Source, cameras: str = "auto", original: Scene | None = None) -> Self:
+        loaded = load(source, materials=True)
+        scene, parts = loaded.scene, loaded.parts
         textures = {id(part.texture): part.texture for part in parts if part.texture is not None}
         if bare := [part.name for part in parts if part.texture is None]:
             raise InputError(
-                f"{path} has no material on {bare[0]!r}; vertex colours are not scored"
+                f"{source.path} has no material on {bare[0]!r}; vertex colours are not scored"
             )
         texture_of = np.repeat(
             [list(textures).index(id(p.texture)) for p in parts], [len(p.faces) for p in parts]

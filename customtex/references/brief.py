@@ -17,7 +17,7 @@ class Brief:
     keys: tuple[str | None, ...]
     """For each instance, the name in the set that serves it."""
     references: tuple[Reference, ...]
-    """One for each instance. An instance that the set does not serve has its label as its words."""
+    """One for each instance. If nothing else serves it, its label is its words."""
 
     @classmethod
     def match(
@@ -25,14 +25,20 @@ class Brief:
         names: Sequence[str],
         references: Mapping[str, Reference],
         overrides: Mapping[str, Reference],
+        own: Mapping[str, Reference] | None = None,
     ) -> Self:
+        """`own` is what some instances, by name, came with; it serves where nothing else does."""
         known = {**references, **overrides}
         keys = tuple(match_references(references, names, overrides))
         served = (
-            known[key] if key else Reference(prompt=category(name))
+            known[key] if key else (own or {}).get(name, Reference(prompt=category(name)))
             for name, key in zip(names, keys, strict=True)
         )
         return cls(keys, tuple(served))
+
+    def unreferenced(self) -> list[int]:
+        """The instances that have no picture and will be given none."""
+        return [i for i, r in enumerate(self.references) if not (self.keys[i] or r.image)]
 
     def to_generate(self) -> dict[str, str]:
         """By name in the set, the words of the references that have no picture yet."""

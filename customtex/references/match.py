@@ -19,8 +19,8 @@ def specificity(key: str, name: str) -> tuple[int, int] | None:
         return 1, len(re.sub(r"\[.*?\]", "x", key).replace("*", ""))
     if name_words(key) == name_words(name):
         return 2, 0
-    if name_words(key) == category(name):
-        return 1, len(category(name))
+    if f" {category(name)}".endswith(f" {name_words(key)}"):  # a coffee table is a table
+        return 1, len(name_words(key))
     return (0, 0) if key.casefold() == "default" else None
 
 

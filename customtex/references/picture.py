@@ -1,15 +1,19 @@
 """A reference picture, and the part of it that shows the object."""
 
 import io
+import warnings
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any, cast
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps
 from scipy import ndimage
 from upath import UPath
 
 from customtex.settings import InputError
 
+MAX_PIXELS = 170_000_000
 LONGEST_SIDE = 1024
 """No model reads more, and a camera's full size would only cost time."""
 
@@ -34,19 +38,31 @@ class Picture:
 
 
 def _open(path: UPath) -> Image.Image:
+    """RGBA in sRGB, the right way up."""
     try:
-        image: Image.Image = Image.open(io.BytesIO(path.read_bytes()))
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            image: Image.Image = Image.open(io.BytesIO(path.read_bytes()))
+        if image.width * image.height > MAX_PIXELS:
+            raise InputError(f"{path} has more than the limit of {MAX_PIXELS:,} pixels")
         image.draft(None, (LONGEST_SIDE, LONGEST_SIDE))
-        image = ImageOps.exif_transpose(image)
+        ImageOps.exif_transpose(image, in_place=True)
     except Image.UnidentifiedImageError:
         raise InputError(f"{path} is not a picture") from None
     except (OSError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(f"cannot read picture {path}: {error}") from error
+    profile = image.info.get("icc_profile")
     if image.mode.startswith("I"):  # convert() would clip 16-bit grey to white
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    image = image.convert("RGBA")
+    if image.mode != "CMYK":
+        image = image.convert("RGBA")
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-    return image
+    if profile:
+        # As viewers do, go without a profile that is damaged or is for another kind of picture.
+        with suppress(ImageCms.PyCMSError):
+            mode, srgb = image.mode.replace("CMYK", "RGB"), ImageCms.createProfile("sRGB")
+            source = cast(Any, io.BytesIO(profile))
+            image = ImageCms.profileToProfile(image, source, srgb, outputMode=mode) or image
+    return image.convert("RGBA")
 
 
 def read_picture(path: UPath, mask: UPath | None = None) -> Picture:

@@ -2,8 +2,9 @@
 
 import json
 import os
+import random
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import yaml
@@ -45,7 +46,19 @@ def locate(text: str, folder: UPath) -> UPath:
     return UPath(text) if "://" in text else folder / text
 
 
-def read_reference_set(path: UPath) -> dict[str, Reference]:
+def read_reference_set(path: UPath, seed: int = 0) -> dict[str, Reference]:
+    """A name that has a folder of pictures gets one of them, drawn by `seed`."""
+    references = _read(path)
+    for name, reference in references.items():
+        if reference.image and reference.image.is_dir():
+            if not (choices := _pictures_in(reference.image)):
+                raise InputError(f"{reference.image}, for {name!r}, holds no pictures")
+            drawn = choices[int(random.Random(f"{seed} {name}").random() * len(choices))]
+            references[name] = replace(reference, image=drawn)
+    return references
+
+
+def _read(path: UPath) -> dict[str, Reference]:
     if path.is_dir():
         return _from_folder(path)
     if not path.exists():
@@ -67,13 +80,22 @@ def read_reference_set(path: UPath) -> dict[str, Reference]:
     return {name: _from_entry(name, entry, path) for name, entry in entries.items()}
 
 
+def _listing(folder: UPath) -> list[UPath]:
+    return [path for path in sorted(folder.iterdir(), key=str) if not path.name.startswith(".")]
+
+
+def _pictures_in(folder: UPath) -> list[UPath]:
+    return [file for file in _listing(folder) if file.suffix.lower() in PICTURE_SUFFIXES]
+
+
 def _from_folder(folder: UPath) -> dict[str, Reference]:
     references: dict[str, Reference] = {}
-    for file in sorted(folder.iterdir(), key=str):
-        if file.suffix.lower() in PICTURE_SUFFIXES and not file.name.startswith("."):
-            if file.stem in references:
-                raise InputError(f"{folder} has two pictures named {file.stem!r}; keep one")
-            references[file.stem] = Reference(file)
+    named = [(file.stem, file) for file in _pictures_in(folder)]
+    named += [(sub.name, sub) for sub in _listing(folder) if sub.is_dir() and _pictures_in(sub)]
+    for name, path in named:
+        if name in references:
+            raise InputError(f"{folder} has two pictures or folders named {name!r}; keep one")
+        references[name] = Reference(path)
     return references
 
 

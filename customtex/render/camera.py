@@ -5,8 +5,6 @@ from typing import Self
 
 import numpy as np
 
-UP = np.array([0.0, 1.0, 0.0])
-
 
 @dataclass(frozen=True)
 class Camera:
@@ -20,17 +18,26 @@ class Camera:
         """Cameras are stored as rows of eye, target and field of view."""
         return cls(row[:3], row[3:6], float(row[6]))
 
+    def _axes(self) -> np.ndarray:
+        """Forward, and then right and down to the frame's edges one unit ahead."""
+        forward = (self.target - self.eye) / np.linalg.norm(self.target - self.eye)
+        x, y, z = forward
+        right = np.array([-z, 0, x] if abs(y) < 0.9999 else [y, -x, 0])
+        right *= np.tan(np.radians(self.fov) / 2) / np.linalg.norm(right)
+        return np.array([forward, right, right @ [[0, z, -y], [-z, 0, x], [y, -x, 0]]])
+
     def rays(self, size: int) -> np.ndarray:
         """(size², 3) directions through pixel centres, row by row from the top left.
 
         Each advances one unit along the view axis, so the distance along it is camera-space depth.
         """
-        forward = (self.target - self.eye) / np.linalg.norm(self.target - self.eye)
-        right = np.cross(forward, UP if abs(forward[1]) < 0.9999 else (0, 0, 1))
-        right /= np.linalg.norm(right)
-        offsets = ((np.arange(size) + 0.5) * 2 / size - 1)[:, None] * np.tan(
-            np.radians(self.fov) / 2
-        )
+        forward, right, down = self._axes()
+        offsets = ((np.arange(size) + 0.5) * 2 / size - 1)[:, None]
         across = (forward + offsets * right).astype(np.float32)
-        down = (offsets * np.cross(forward, right)).astype(np.float32)
-        return (down[:, None] + across).reshape(-1, 3)
+        return ((offsets * down).astype(np.float32)[:, None] + across).reshape(-1, 3)
+
+    def frames(self, points: np.ndarray) -> np.ndarray:
+        """(P,) whether each point is within the frame, hidden or not."""
+        axes = self._axes()
+        ahead, right, down = axes / np.square(axes).sum(1, keepdims=True) @ (points - self.eye).T
+        return np.maximum(np.abs(right), np.abs(down)) < ahead

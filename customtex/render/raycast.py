@@ -40,6 +40,10 @@ class Raycaster:
             face, np.stack([hits["u"], hits["v"]], 1), np.where(face < 0, np.inf, hits["tfar"])
         )
 
+    def sees(self, eyes: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """Whether nothing lies between each eye and its point, which is on a surface."""
+        return self.cast(eyes, points - eyes).distance > 1 - 1e-4
+
 
 @dataclass(frozen=True)
 class View:

@@ -8,7 +8,8 @@ import tinyobjloader
 from PIL import Image
 from upath import UPath
 
-from customtex.scene.record import Part
+from customtex.scene.record import MAX_FACES, Part
+from customtex.scene.rows import distinct_rows
 from customtex.settings import InputError
 
 
@@ -45,6 +46,8 @@ def material_files(path: UPath) -> list[UPath]:
 
 def read_obj(path: UPath, materials: bool = False) -> Iterator[Part]:
     text = _text(path)
+    if text.count("\nf ") > MAX_FACES:
+        raise InputError(f"it has more than the limit of {MAX_FACES:,} faces")
     if re.search(r"^[ \t]*o[ \t]", text, re.MULTILINE):
         text = re.sub(r"^[ \t]*g\b.*", "", text, flags=re.MULTILINE)
     libraries = _libraries(path, text) if materials else []
@@ -62,10 +65,7 @@ def read_obj(path: UPath, materials: bool = False) -> Iterator[Part]:
     vertices = np.reshape(attributes.vertices, (-1, 3))
     # The extra rows serve index -1, a corner that has none.
     normals = np.append(attributes.normals, np.zeros(3)).reshape(-1, 3)
-    uvs = np.append(attributes.texcoords if materials else [], np.zeros(2)).reshape(-1, 2) * (
-        1,
-        -1,
-    ) + (0, 1)
+    uvs = np.append(attributes.texcoords, np.zeros(2)).reshape(-1, 2) * (1, -1) + (0, 1)
     for shape in reader.GetShapes():
         mesh = shape.mesh
         corners = np.array(
@@ -73,17 +73,14 @@ def read_obj(path: UPath, materials: bool = False) -> Iterator[Part]:
         ).reshape(3, -1, 3)
         material = np.array(mesh.material_ids, int)
         if not materials:
-            corners[2], material[:] = -1, -1
-        sizes = (len(vertices) + 1, len(normals), len(uvs))
-        if (corners.max((1, 2), initial=-1) + 1 >= sizes).any():
+            material[:] = -1
+        for kind, table in ((1, normals), (2, uvs)):  # exporters leave these dangling
+            corners[kind, (corners[kind] >= len(table) - 1) | (corners[kind] < 0)] = -1
+        if corners[0].max(initial=-1) >= len(vertices):
             raise InputError("a face names a vertex that does not exist")
         for index in np.unique(material):
             chosen = corners[:, material == index].reshape(3, -1)
-            _, first, faces = np.unique(
-                np.ravel_multi_index(tuple(chosen + 1), sizes),
-                return_index=True,
-                return_inverse=True,
-            )
+            first, faces = distinct_rows(chosen.T)
             position, normal, uv = chosen[:, first]
             name = shape.name.strip() or path.stem
             yield Part(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -10,6 +10,18 @@ from typing import Self
 import numpy as np
 
 from customtex.settings import InputError
+
+MAX_FACES, MAX_INSTANCES = 10_000_000, 5000
+
+TO_Y_UP = {
+    "y": np.eye(3),
+    "-y": np.diag([1.0, -1, -1]),
+    "z": np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]]),
+    "-z": np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]]),
+    "x": np.array([[0.0, -1, 0], [1, 0, 0], [0, 0, 1]]),
+    "-x": np.array([[0.0, 1, 0], [-1, 0, 0], [0, 0, 1]]),
+}
+"""Quarter turns, which lose no bit of a coordinate."""
 
 
 @dataclass(frozen=True)
@@ -23,11 +35,15 @@ class Part:
     uv: np.ndarray | None = None
     texture: np.ndarray | None = None
     """uint8 (H, W, 3). Read only from scenes that are to be scored."""
+    model: str = ""
+    """Its 3D-FUTURE model, which comes with a picture."""
+    prompt: str = ""
+    """Words that its scene gives for it."""
 
 
 @dataclass(frozen=True)
 class Scene:
-    """A triangle mesh in the input's frame and units, with Y up and faces sorted by instance."""
+    """A triangle mesh in the input's units, turned so Y is up; faces are sorted by instance."""
 
     names: tuple[str, ...]
     vertices: np.ndarray
@@ -39,7 +55,11 @@ class Scene:
     normals: np.ndarray
     """(V, 3); zero where the input gave none."""
     uv: np.ndarray
-    """(V, 2) as in glTF: (0, 0) is the texture's top left corner. Zero until unwrapped."""
+    """(V, 2) as in glTF: (0, 0) is the texture's top left corner. Zero where none was given."""
+    up: str = "y"
+    """The axis that is up in the input, and again in the export."""
+    metres: float = 1.0
+    """The length of one unit."""
 
     @classmethod
     def join(cls, parts: Iterable[Part]) -> Self:
@@ -57,13 +77,11 @@ class Scene:
         starts = np.cumsum([0] + [len(part.vertices) for part in parts])
 
         def attribute(name: str, width: int) -> np.ndarray:
-            return np.concatenate(
-                [
-                    np.zeros((len(p.vertices), width)) if (v := getattr(p, name)) is None else v
-                    for p in parts
-                ],
-                dtype=np.float32,
-            )
+            values = [
+                np.zeros((len(p.vertices), width)) if (v := getattr(p, name)) is None else v
+                for p in parts
+            ]
+            return np.nan_to_num(np.concatenate(values)).clip(-1e30, 1e30).astype(np.float32)
 
         return cls(
             names=tuple(ids),
@@ -76,7 +94,33 @@ class Scene:
             ),
             normals=attribute("normals", 3),
             uv=attribute("uv", 2),
-        )
+        )._with_whole_normals()
+
+    def _with_whole_normals(self) -> Self:
+        """Unit length. In an instance that has some, a vertex without one takes its faces'."""
+        normals = self.normals.astype(float)
+        lacking = ~(np.linalg.norm(normals, axis=1) > 1e-6)
+        corners = lacking[self.faces]
+        some = np.bincount(self.instance, ~corners.all(1), len(self.names)) > 0
+        face, corner = np.nonzero(corners & some[self.instance, None])
+        normals[lacking] = 0
+        if len(face):
+            normals[self.faces[face, corner], 1] = 1e-9  # for a face with no area
+            np.add.at(normals, self.faces[face, corner], self.face_normals[face])
+        normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-30)
+        return replace(self, normals=normals.astype(np.float32))
+
+    def upright(self, up: str) -> Self:
+        """From the input's frame, in which `up` is up."""
+        return self._turned(TO_Y_UP[up], up)
+
+    def as_given(self) -> Self:
+        """Back in the input's frame."""
+        return self._turned(TO_Y_UP[self.up].T, "y")
+
+    def _turned(self, turn: np.ndarray, up: str) -> Self:
+        normals = (self.normals @ turn.T).astype(np.float32)
+        return replace(self, vertices=self.vertices @ turn.T, normals=normals, up=up)
 
     def parts(self) -> Iterator[Part]:
         """One for each instance, in the order of `names`."""
@@ -128,7 +172,8 @@ class Scene:
     @classmethod
     def load(cls, path: Path) -> Self:
         with np.load(path) as arrays:
-            return cls(**{**arrays, "names": tuple(arrays["names"].tolist())})
+            plain = {name: arrays[name].tolist() for name in ("up", "metres")}
+            return cls(**{**arrays, **plain, "names": tuple(arrays["names"].tolist())})
 
 
 def name_words(name: str) -> str:

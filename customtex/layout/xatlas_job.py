@@ -1,0 +1,22 @@
+"""xatlas's charting as a program, because only a process can be stopped when its time is up.
+
+Reads meshes from the .npz file that it is given, and writes each one's charts to another.
+"""
+
+import sys
+
+import numpy as np
+import xatlas
+
+if __name__ == "__main__":
+    atlas, meshes = xatlas.Atlas(), np.load(sys.argv[1])
+    count = len(meshes) // 2
+    for number in range(count):
+        atlas.add_mesh(meshes[f"vertices{number}"], meshes[f"faces{number}"])
+    options = xatlas.PackOptions()
+    options.resolution, options.blockAlign = 512, True  # this packing is thrown away
+    atlas.generate(pack_options=options)
+    charts = {}
+    for number in range(count):
+        _, charts[f"faces{number}"], charts[f"uv{number}"] = atlas[number]
+    np.savez(sys.argv[2], allow_pickle=False, **charts)

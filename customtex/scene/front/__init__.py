@@ -1,0 +1,1 @@
+"""3D-FRONT houses, furnished from 3D-FUTURE."""

@@ -1,0 +1,16 @@
+"""Equal rows of an array, which is how vertices are welded and repeated faces are found."""
+
+import numpy as np
+
+
+def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each distinct row first occurs, and which of those each row is.
+
+    np.unique does this along an axis too, but many times slower.
+    """
+    order = np.lexsort(rows.T[::-1])
+    ordered, starts = rows[order], np.ones(len(rows), bool)
+    starts[1:] = (ordered[1:] != ordered[:-1]).any(1)
+    which = np.empty(len(rows), np.int64)
+    which[order] = starts.cumsum() - 1
+    return order[starts], which

@@ -1,0 +1,17 @@
+"""Where a scene is, and what its files do not say."""
+
+from dataclasses import dataclass
+
+from upath import UPath
+
+
+@dataclass(frozen=True)
+class Source:
+    path: UPath
+    """A mesh file, a 3D-FRONT house or a SceneTex folder."""
+    room: str | None = None
+    """A room of the house."""
+    assets: UPath | None = None
+    """The 3D-FUTURE folder."""
+    up: str = "auto"
+    unit: str | float = "auto"
