@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from customtex.errors import InputError
+
 MINIATURE = Path(__file__).parent / "miniature"
 """The bundled model set. A model location that starts with `mini:` is inside it."""
 
@@ -30,15 +32,15 @@ NonNegative = Annotated[float, Field(ge=0)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
-class InputError(Exception):
-    """Something that the user can mend; the message says what."""
-
-
 class Group(BaseModel):
     """Settings that one part of the program reads. A stage's cache key covers only its groups."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        validate_default=True,  # or a default of 0 and a given 0.0 would have different cache keys
     )
 
     @classmethod
@@ -89,8 +91,8 @@ class FieldSettings(Group):
     """Resolution of the last level."""
     grid_table_bits: Annotated[int, Field(ge=4, le=26)] = 24
     """A level with more than 2 to this power entries is hashed."""
-    anchors: Count = 4096
-    """Points of each instance that its pixels attend to."""
+    anchors: Annotated[int, Field(ge=0)] = 4096
+    """Points of each instance that its pixels attend to; with 0 the decoder has no attention."""
     attention_heads: Count = 4
     """Heads of the decoder's attention."""
     attention_width: Count = 128
@@ -116,6 +118,10 @@ class DistillSettings(ModelSettings, FieldSettings):
     """Optimisation steps, one view each."""
     render_size: Annotated[int, Field(ge=16, le=2048, multiple_of=8)] = 768
     """Side of a training view, in pixels."""
+    view_choice: Literal["shuffled", "unsettled"] = "shuffled"
+    """Every camera in turn, or more often those that see the texture still moving."""
+    share_passes: bool = False
+    """One ControlNet pass for all branches, and one LoRA pass for both scoring and training."""
     guidance: NonNegative = 7.5
     """Classifier-free guidance of the frozen model."""
     reference_strength: NonNegative = 1.0
@@ -152,11 +158,22 @@ class DistillSettings(ModelSettings, FieldSettings):
     """`auto` is half precision on CUDA and float32 on a CPU."""
 
 
+class StartSettings(Group):
+    start: Literal["grey", "draft"] = "grey"
+    """The texture that distillation starts from."""
+    distill: bool = True
+    """Without it the draft is the result, and no model is needed."""
+
+
 class BakeSettings(Group):
     texture_size: Annotated[int, Field(ge=16, le=12_288)] = 4096
     """Side of the baked texture."""
     post_sr: bool = False
     """Run PiSA-SR over the baked texture."""
+    occlusion: bool = False
+    """Also bake ambient occlusion, as `occlusion.png` and into the GLB and USD materials."""
+    usd: bool = False
+    """Also write `scene.usdc`. Needs the `usd` extra."""
 
 
 class GenerateSettings(Group):
@@ -201,8 +218,24 @@ class RuntimeSettings(Group):
     """Have Ray reserve a GPU even though `device` is `cpu`, to rehearse a cluster's scheduling."""
     view_workers: Annotated[int, Field(ge=0)] = 3
     """Processes that render views ahead of the loop; with 0 the loop renders them itself."""
+    visibility: Literal["embree", "pytorch3d"] = "embree"
+    """What renders the training views. PyTorch3D is installed separately."""
+    grid: Literal["torch", "tinycudann"] = "torch"
+    """What evaluates the hash grid. tinycudann is installed separately."""
+    compile: bool = True
+    """Use `torch.compile` on the networks' convolution and feed-forward blocks."""
+    low_memory: bool = False
+    """Recompute the VAE's and the decoder's activations. A retry after out-of-memory sets it."""
     checkpoint_every: Count = 1000
     """Steps between checkpoints."""
+    keep_field: bool = True
+    """Keep the trained field once it is baked, so that another size needs no distillation."""
+    retries: Annotated[int, Field(ge=0)] = 3
+    """Further attempts at a task that lost its worker, stalled or ran out of memory."""
+    stall_seconds: Positive = 1800
+    """A task that reports no progress for so long is ended."""
+    max_failures: Annotated[int, Field(ge=0)] = 25
+    """So many failed rows in succession stop the run; with 0 none do."""
     weights: str = ""
     """A folder or URI written by `customtex fetch --to`, used in place of the hub."""
 
@@ -212,6 +245,7 @@ class Settings(
     EvaluateSettings,
     BakeSettings,
     DistillSettings,
+    StartSettings,
     GenerateSettings,
     LayoutSettings,
 ):
@@ -240,12 +274,43 @@ class Settings(
         ):
             if getattr(self, low) > getattr(self, high):
                 raise ValueError(f"{low} must not exceed {high}")
+        if not self.distill and (self.start != "draft" or self.variant != "full" or self.post_sr):
+            raise ValueError("without distillation, start must be draft, and there are no variants")
         return self
 
 
+FAST_SCHEDULE: dict[str, Any] = {
+    "start": "draft",
+    "anchors": 0,
+    "view_choice": "unsettled",
+    "share_passes": True,
+    "t_max": 0.7,
+    "anneal_start": 0,
+    "anneal_end": 0.1,
+    "final_rate_factor": 0.1,
+}
+"""The part of `fast` that does not depend on the models' size."""
+
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {},
+    "fast": {
+        **FAST_SCHEDULE,
+        "steps": 3000,
+        "render_size": 512,
+        "grid_levels": 12,
+        "grid_features": 2,
+        "grid_coarsest": 64,
+        "decoder_width": 64,
+        "decoder_layers": 2,
+        "field_rate": 3e-3,
+        "decoder_rate": 3e-4,
+        "lora_rate": 1e-3,
+        "compile": False,
+        "checkpoint_every": 500,
+    },
+    "draft": {"start": "draft", "distill": False, "device": "cpu"},
     "mini": {
+        "compile": False,
         "base_model": "mini:base",
         "controlnet": "mini:controlnet",
         "ip_adapter": "mini:ip-adapter",

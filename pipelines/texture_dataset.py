@@ -6,7 +6,7 @@ ray job submit --working-dir . -- pipelines/texture_dataset.py MANIFEST --out /s
 
 import typer
 
-from customtex.cli import run
+from customtex.cli.runs import run
 
 if __name__ == "__main__":
     typer.run(run)

@@ -6,9 +6,16 @@ from hypothesis import settings
 # Two test processes share the machine, and no test may find the developer's own cluster.
 os.environ["OMP_NUM_THREADS"] = "1"
 os.environ.pop("RAY_ADDRESS", None)
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_rates(tmp_path_factory, monkeypatch):
+    """A test's rows must not become the developer's cost estimates."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
 
 
 @pytest.fixture(scope="session")

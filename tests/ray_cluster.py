@@ -9,6 +9,7 @@ import tempfile
 import threading
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -33,7 +34,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def _start_node(stack, env, log, *options):
+def _start_node(stack, env, log, cwd, *options):
     ports = [
         f"--{name}={free_port()}" for name in ("dashboard-agent-listen-port", "metrics-export-port")
     ]
@@ -50,7 +51,7 @@ def _start_node(stack, env, log, *options):
     ]
     output = stack.enter_context(log.open("w"))
     node = subprocess.Popen(
-        command, env={**env, "PYTHONUNBUFFERED": "1"}, stdout=output, stderr=output
+        command, env={**env, "PYTHONUNBUFFERED": "1"}, stdout=output, stderr=output, cwd=cwd
     )
     stack.callback(_stop, node)
     deadline = time.monotonic() + 120
@@ -58,6 +59,7 @@ def _start_node(stack, env, log, *options):
         assert node.poll() is None, log.read_text()
         assert time.monotonic() < deadline, log.read_text()
         time.sleep(0.2)
+    return node
 
 
 def _stop(node):
@@ -68,9 +70,26 @@ def _stop(node):
     node.wait()
 
 
+@dataclass
+class Cluster:
+    env: dict
+    """For a client."""
+    url: str
+    """Of the job API."""
+    nodes: list
+
+    def processes(self):
+        alive = (psutil.Process(node.pid) for node in self.nodes if node.poll() is None)
+        return [process for node in alive for process in node.children(recursive=True)]
+
+    def kill_node_of(self, process):
+        parents = [parent.pid for parent in process.parents()]
+        _stop(next(node for node in self.nodes if node.pid in parents))
+
+
 @contextmanager
-def ray_cluster(*gpus, jobs=False):
-    """A node for each number of (fake) GPUs. Gives a client's environment and the job API's URL."""
+def ray_cluster(*gpus, jobs=False, cwd=None, variables=()):
+    """A node for each number of (fake) GPUs, started in `cwd` with these `variables`."""
     with ExitStack() as stack:
         home = Path(
             stack.enter_context(
@@ -95,7 +114,10 @@ def ray_cluster(*gpus, jobs=False):
             f"--ray-client-server-port={free_port()}",
             f"--temp-dir={home}",
         ]
+        nodes = []
         for number, count in enumerate(gpus):
             role = [f"--address=127.0.0.1:{port}"] if number else head
-            _start_node(stack, env, home / f"node-{number}.log", f"--num-gpus={count}", *role)
-        yield {**env, "RAY_ADDRESS": f"127.0.0.1:{port}"}, f"http://127.0.0.1:{dashboard}"
+            log, given = home / f"node-{number}.log", env | dict(variables)
+            nodes.append(_start_node(stack, given, log, cwd, f"--num-gpus={count}", *role))
+        client = {**env, "RAY_ADDRESS": f"127.0.0.1:{port}"}
+        yield Cluster(client, f"http://127.0.0.1:{dashboard}", nodes)

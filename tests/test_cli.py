@@ -1,27 +1,19 @@
 """`customtex texture`, and `customtex run` on a private Ray."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 from PIL import Image
-from typer.testing import CliRunner
 
-from customtex.cli import app
 from customtex.demo.inputs import write_demo
-from tests.helpers import GREEN, QUICK_OPTIONS, ROOT, customtex, load_scene, save_picture
+from tests.helpers import GREEN, QUICK_OPTIONS, ROOT, customtex, invoke, load_scene, save_picture
 
-SCENE_FILES = {
-    "scene.glb",
-    "scene.obj",
-    "scene.mtl",
-    "albedo.png",
-    "provenance.json",
-    "views",
-    "features.npz",
-}
+SCENE_FILES = {"scene.glb", "scene.obj", "scene.mtl", "albedo.png"}
+SCENE_FILES |= {"provenance.json", "scores.json", "views", "progress"}
 
 
 def texture(inputs, *options, scene="room.glb"):
@@ -35,7 +27,7 @@ def texture(inputs, *options, scene="room.glb"):
         *QUICK_OPTIONS,
         *options,
     ]
-    return CliRunner().invoke(app, list(map(str, arguments)))
+    return invoke(*arguments)
 
 
 def test_texture_writes_a_scene_and_redoes_only_what_changed(inputs):
@@ -132,6 +124,17 @@ def test_run_textures_good_rows_fails_bad_ones_alone_and_resumes(inputs):
         "bake": 2,
         "evaluate": 2,
     }
+    assert "cannot read scene" in (out / "logs/broken.log").read_text()
+    assert "broken: failed: cannot read scene" in invoke("status", out).output
+
+    def plan(*options):
+        return invoke(*call, "--dry-run", *options).output
+
+    assert "one (mini): up to date" in plan()
+    assert "from distill: changed: settings (guidance)" in plan("--set=guidance=3")
+    assert "from bake: changed: settings (texture_size)" in plan("--set=texture_size=64")
+    assert "from evaluate: changed: metrics" in plan("--set=metrics=sharpness")
+    assert float(re.search(r"(\S+) GB of disk", plan("--set=steps=9"))[1]) > 1e-3
 
     (out / "scenes/one/scene.glb").unlink()
     assert customtex(*call).returncode == 1

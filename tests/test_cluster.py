@@ -1,11 +1,16 @@
+import json
+import re
 import subprocess
 import sys
 from itertools import combinations
 
 import pandas as pd
+import yaml
+from moto.server import ThreadedMotoServer
 
-from tests.helpers import QUICK_OPTIONS, ROOT, customtex
-from tests.ray_cluster import BIN, ray_cluster
+from customtex.files import locate, sizes
+from tests.helpers import QUICK, QUICK_OPTIONS, ROOT, customtex, invoke, wait_for
+from tests.ray_cluster import BIN, free_port, ray_cluster
 
 
 def run_on_fake_gpus(inputs, env, rows):
@@ -26,8 +31,12 @@ def run_on_fake_gpus(inputs, env, rows):
 
 
 def test_no_two_distillations_share_a_gpu(inputs):
-    with ray_cluster(1, 1) as (env, _):
-        trace = run_on_fake_gpus(inputs, env, rows=3)
+    with ray_cluster(1, 1) as cluster:
+        trace = run_on_fake_gpus(inputs, cluster.env, rows=3)
+        # Each process has a `memory://` of its own, as each node has its own disk.
+        call = ["run", inputs / "m.csv", "--out", "memory://out/a", *QUICK_OPTIONS]
+        unshared = customtex(*call, env=cluster.env)
+        assert (unshared.returncode, "cannot see" in unshared.stderr) == (2, True), unshared.stderr
     distillations = list(trace.query("stage == 'distill'").itertuples())
     assert [run.gpu_ids for run in distillations] == ["0"] * 3
     overlapping = [
@@ -40,8 +49,8 @@ def test_no_two_distillations_share_a_gpu(inputs):
 
 
 def test_every_stage_finishes_on_a_single_gpu(inputs):
-    with ray_cluster(1) as (env, _):
-        trace = run_on_fake_gpus(inputs, env, rows=2)
+    with ray_cluster(1) as cluster:
+        trace = run_on_fake_gpus(inputs, cluster.env, rows=2)
     assert trace.groupby("stage").gpu_ids.count().to_dict() == {
         "prepare": 0,
         "distill": 2,
@@ -51,38 +60,83 @@ def test_every_stage_finishes_on_a_single_gpu(inputs):
     assert trace.query("stage == 'evaluate'").id.nunique() == 2
 
 
-def test_the_demo_runs_as_a_ray_job(tmp_path):
-    with ray_cluster(0, jobs=True) as (env, url):
+def test_the_clusters_file_is_valid_and_private():
+    from ray.autoscaler._private.util import prepare_config, validate_config
 
-        def submit(*options):
-            job = ["pipelines/texture_dataset.py", "manifests/demo.parquet", *options]
-            command = [
-                BIN / "ray",
-                "job",
-                "submit",
-                "--address",
-                url,
-                "--working-dir",
-                ".",
-                "--",
-                *job,
-            ]
+    config = prepare_config(yaml.safe_load((ROOT / "cluster.yaml").read_text()))
+    validate_config(config)
+    assert config["auth_mode"] == "token"
+    assert "--dashboard-host=127.0.0.1" in config["head_start_ray_commands"][-1]
+    assert "ray[default]==2.61." in " ".join(config["head_setup_commands"])
+
+
+def test_jobs_run_on_a_head_set_up_as_in_the_clusters_file(inputs, tmp_path):
+    config = yaml.safe_load((ROOT / "cluster.yaml").read_text())
+    start = config["head_start_ray_commands"][-1]
+    assert config["file_mounts"] == {re.match(r"cd (\S+)", start)[1]: "."}
+    variables = dict(re.findall(r"(CUSTOMTEX_\w+)=(\S+)", start))
+    assert (ROOT / variables["CUSTOMTEX_MANIFEST"]).exists()
+    row = {"id": "a", "scene": "room.glb", "references": "refs", "preset": "draft"}
+    pd.DataFrame([row | {"settings": json.dumps(QUICK)}]).to_csv(inputs / "m.csv")
+    variables |= {"CUSTOMTEX_MANIFEST": f"{inputs}/m.csv", "CUSTOMTEX_OUT": f"{tmp_path}/bare"}
+    with ray_cluster(0, jobs=True, cwd=ROOT, variables=variables) as cluster:
+
+        def job(*arguments):
+            env = {**cluster.env, "RAY_ADDRESS": cluster.url}
+            command = [BIN / "ray", "job", *arguments]
             return subprocess.run(
-                command,
-                cwd=ROOT,
-                env={**env, "RAY_ADDRESS": url},
-                capture_output=True,
-                text=True,
-                timeout=400,
-                check=False,
+                command, cwd=ROOT, env=env, capture_output=True, text=True, timeout=400, check=False
             )
 
-        done = submit("--out", tmp_path, *QUICK_OPTIONS, "--set=atlas_size=512")
+        bare = job("submit", "pipelines/texture_dataset.py")
+        assert (tmp_path / "bare/scenes/a/scene.glb").exists(), bare.stdout
+
+        demo = [
+            "--working-dir",
+            ".",
+            "--",
+            "pipelines/texture_dataset.py",
+            "manifests/demo.parquet",
+        ]
+        assert "temporary working copy" in job("submit", *demo, "--out", "runs/lost").stdout
+        demo += ["--out", out := tmp_path / "demo", *QUICK_OPTIONS, "--set=atlas_size=512"]
+        assert "this Ray cluster has none" in job("submit", *demo, "--preset=paper").stdout
+        demo += ["--set=steps=60", "--set=checkpoint_every=5"]
+        job("submit", "--no-wait", "--submission-id=first", *demo)
+        wait_for(lambda: list(out.glob("cache/scratch/*/checkpoint-*.pt")))
+        job("stop", "first")
+        done = job("submit", *demo)
         assert done.returncode == 0, done.stdout + done.stderr
-        assert "temporary working copy" in submit("--out", "runs/lost").stdout
-        assert "this Ray cluster has none" in submit("--out", tmp_path, "--preset=paper").stdout
-    assert pd.read_parquet(tmp_path / "results.parquet").status.tolist() == ["ok", "ok"]
-    assert len(list(tmp_path.glob("scenes/*/scene.glb"))) == 2
+    assert set(pd.read_parquet(out / "results.parquet").status) == {"ok"}
+    assert len(list(out.glob("scenes/*/scene.glb"))) == 4
+    assert any("Resumed from step" in log.read_text() for log in out.glob("logs/*"))
+
+
+def test_inputs_work_and_outputs_can_all_be_on_s3(inputs, tmp_path, monkeypatch):
+    server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
+    server.start()
+    keys = dict.fromkeys(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), "test")
+    for name, value in {**keys, "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}"}.items():
+        monkeypatch.setenv(name, value)
+    try:
+        (inputs / "m.csv").write_text("id,scene,references\na [1]*,room.glb,refs")
+        bucket = locate("s3://bucket")
+        bucket.fs.mkdir("bucket")
+        bucket.fs.put(f"{inputs}/", "bucket/in", recursive=True)
+        call = ["run", "s3://bucket/in/m.csv", "--out", "s3://bucket/out", *QUICK_OPTIONS]
+        result = customtex(*call, "--set=checkpoint_every=1")
+        assert result.returncode == 0, result.stderr
+        scene = bucket / "out/scenes/a [1]*"
+        local = ["texture", inputs / "room.glb", "--references", inputs / "refs", *QUICK_OPTIONS]
+        assert invoke(*local, "--out", tmp_path / "local").exit_code == 0
+        assert (scene / "scene.glb").read_bytes() == (tmp_path / "local/scene.glb").read_bytes()
+        assert not sizes(bucket / "out/cache/scratch")
+        assert invoke("clean", "s3://bucket/out", "--fields").exit_code == 0
+        assert not any("field" in name for name in sizes(bucket / "out"))
+        assert "up to date" in invoke(*call, "--dry-run").output
+        assert "1 of 1 rows" in invoke("status", "s3://bucket/out").output
+    finally:
+        server.stop()
 
 
 def test_a_private_ray_stays_on_loopback_and_its_workers_keep_the_real_home():

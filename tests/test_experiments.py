@@ -8,24 +8,18 @@ import pandas as pd
 import pytest
 import trimesh
 from PIL import Image
-from typer.testing import CliRunner
 from upath import UPath
 
 from customtex.bake.export import export_scene
-from customtex.cli import app
 from customtex.flow.manifest import read_manifest
 from customtex.metrics.color import difference
 from customtex.metrics.published import PUBLISHED
 from customtex.references.words import category_prompts
 from customtex.settings import VARIANTS
 from tests import scorers
-from tests.helpers import BLUE, QUICK_OPTIONS, RED, ROOT, customtex
+from tests.helpers import BLUE, QUICK_OPTIONS, RED, ROOT, customtex, invoke
 
 PROMPT = "dark wood panel walls, a brown leather sofa, and a white marble floor"
-
-
-def invoke(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)))
 
 
 def test_every_variant_and_text_mode_runs_into_one_summary(inputs):
@@ -37,7 +31,7 @@ def test_every_variant_and_text_mode_runs_into_one_summary(inputs):
     scenes = inputs / "out/scenes"
     assert len({path.read_bytes() for path in scenes.glob("*/albedo.png")}) == len(rows)
     done = pd.read_parquet(inputs / "out/trace.parquet").query("status == 'done'")
-    assert sum(done.stage == "distill") == len(rows) - 1  # `post-sr` bakes the field of `no-sr`
+    assert sum(done.task == "distill") == len(rows) - 1  # `post-sr` bakes the field of `no-sr`
 
     words = pd.read_parquet(inputs / "out/instances.parquet").query("id == 'words'")
     colors = {

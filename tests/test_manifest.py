@@ -42,7 +42,12 @@ def test_every_format_gives_the_same_rows(tmp_path):
     )
     (tmp_path / "sheet.CSV").write_text(sheet + ";;;;;\r\n\r\n", encoding="utf-8-sig")
     write_lines(tmp_path / "m.jsonl", [{**ROWS[0], "settings": {"steps": 5}}, ROWS[1]])
-    for name in ("m.parquet", "m.csv", "sheet.CSV", "m.jsonl"):
+    (tmp_path / "spark").mkdir()
+    (tmp_path / "spark/_SUCCESS").touch()
+    (tmp_path / "spark/.part-0.parquet.crc").write_bytes(b"crc")
+    for part in (0, 1):
+        frame[part : part + 1].to_parquet(tmp_path / f"spark/part-{part}.snappy.parquet")
+    for name in ("m.parquet", "spark", "m.csv", "sheet.CSV", "m.jsonl"):
         first, second = read(tmp_path / name).rows
         assert (first.id, str(first.scene), second.id, str(second.scene)) == (
             "007",

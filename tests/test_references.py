@@ -10,8 +10,9 @@ from customtex.demo.inputs import catalogue_picture, material, swatch
 from customtex.demo.materials import PATTERNS
 from customtex.metrics.color import difference
 from customtex.references.brief import Brief
+from customtex.references.foreground import find_foreground
 from customtex.references.match import match_references
-from customtex.references.picture import find_foreground, read_picture
+from customtex.references.picture import read_picture
 from customtex.references.sets import Reference, read_reference_set
 from customtex.settings import InputError
 from tests.helpers import BLUE, DATA, RED, needs_data, save_picture
@@ -105,6 +106,19 @@ def test_every_kind_of_file_gives_the_same_colour(tmp_path, mode, suffix):
     assert read_picture(UPath(tmp_path / f"a.{suffix}")).mean_color() == pytest.approx(
         0.4, abs=0.01
     )
+
+
+def test_a_cameras_photograph_is_turned_upright_and_reduced(tmp_path, monkeypatch):
+    image, exif = Image.new("L", (8660, 5780)), Image.Exif()
+    image.paste(255, (0, 0, 4330, 5780))
+    exif[0x0112] = 6  # its left side is the top
+    image.save(tmp_path / "WALL.JPG", exif=exif)
+    path = read_reference_set(UPath(tmp_path))["WALL"].image
+    pixels = np.asarray(read_picture(path).image)
+    assert (pixels.shape[0], pixels[9, 9, 0], pixels[-9, 9, 0]) == (1024, 255, 0)
+    monkeypatch.setattr("customtex.references.picture.MAX_PIXELS", 10**7)
+    with pytest.raises(InputError, match="the limit of"):
+        read_picture(path)
 
 
 def test_transparency_or_a_mask_gives_the_foreground(tmp_path):

@@ -2,18 +2,22 @@
 
 from collections import Counter
 from contextlib import nullcontext
+from functools import partial
 from importlib import import_module
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from torch.distributions import Normal, kl_divergence
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from customtex.distill import loop
+from customtex.distill.plan import ROUND, ViewPlan
 from customtex.distill.schedule import phase_at
 from customtex.distill.step import Distiller
-from customtex.settings import Settings
+from customtex.priors.models import Models
+from customtex.settings import FAST_SCHEDULE, Settings
 from tests.helpers import BLUE, RED, brief_of, mini
 
 CPU = torch.device("cpu")
@@ -25,7 +29,19 @@ def brief(layout, tmp_path):
 
 
 def set_up(layout, brief, device=CPU, **changes):
-    return loop.set_up(layout, brief, mini(render_size=32, anneal_start=0, **changes), device)
+    settings = mini(render_size=32, anneal_start=0, **changes)
+    return loop.set_up(layout, brief, settings, Models.load(settings, device))
+
+
+def distill(layout, brief, scratch, models=None, **changes):
+    settings = mini(**{"render_size": 32, "steps": 4} | changes)
+    return loop.distill(layout, brief, settings, models or Models.load(settings), scratch)
+
+
+def assert_same_field(first, second):
+    torch.testing.assert_close(first.field.state_dict(), second.field.state_dict(), atol=0, rtol=0)
+    assert torch.equal(first.seen, second.seen)
+    assert first.losses == second.losses
 
 
 def step_and_watch(distiller, view):
@@ -114,8 +130,9 @@ def test_lora_learns_the_renders_and_leaves_the_frozen_model_alone(layout, brief
     assert not torch.allclose(after.lora, before.lora, atol=1e-3)
 
 
-def test_step_encodes_once_and_repeats_no_frozen_pass(layout, brief):
-    distiller, views = set_up(layout, brief)
+@pytest.mark.parametrize(("shared", "unet", "controlnet"), [(False, 4, 3), (True, 3, 1)])
+def test_step_encodes_once_and_repeats_no_frozen_pass(layout, brief, shared, unet, controlnet):
+    distiller, views = set_up(layout, brief, share_passes=shared)
     model, rows = distiller.prior.model, Counter()
     networks = {
         "vae": model.autoencoder.vae.encoder,
@@ -128,7 +145,7 @@ def test_step_encodes_once_and_repeats_no_frozen_pass(layout, brief):
             lambda _, inputs, name=name: rows.update({name: len(inputs[0])})
         )
     distiller.step(views[0])
-    assert rows == {"vae": 1, "unet": 4, "controlnet": 3, "sr": 1}
+    assert rows == {"vae": 1, "unet": unet, "controlnet": controlnet, "sr": 1}
 
 
 class ValuelessDevice(TorchDispatchMode):
@@ -141,14 +158,15 @@ class ValuelessDevice(TorchDispatchMode):
         return result
 
 
+@pytest.mark.parametrize("recipe", [{}, {"share_passes": True, "view_choice": "unsettled"}])
 def test_step_runs_in_half_precision_on_another_device_without_reading_it(
-    layout, brief, monkeypatch
+    layout, brief, monkeypatch, recipe
 ):
     monkeypatch.setattr(
         import_module("torch.optim.adam"), "_device_dtype_check_for_fused", lambda *_: None
     )
     device = torch.device("meta")
-    distiller, views = set_up(layout, brief, device, precision="bfloat16")
+    distiller, views = set_up(layout, brief, device, precision="bfloat16", **recipe)
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # it knows no meta
     stream = list(views.stream(range(2), 0, device))
     with ValuelessDevice():
@@ -181,9 +199,9 @@ def test_a_non_finite_gradient_is_skipped_and_counted(layout, brief):
     assert (distiller.field_optimizer.skipped, distiller.field_optimizer.streak) == (1, 0)
 
 
-def test_a_run_of_non_finite_gradients_fails(layout, brief):
+def test_a_run_of_non_finite_gradients_fails(layout, brief, tmp_path):
     with pytest.raises(FloatingPointError, match="20 steps in a row"):
-        loop.distill(layout, brief, mini(render_size=16, guidance=1e300))
+        distill(layout, brief, tmp_path, steps=99, render_size=16, guidance=1e300)
 
 
 def test_schedule_has_the_papers_milestones_at_any_length():
@@ -198,28 +216,59 @@ def test_schedule_has_the_papers_milestones_at_any_length():
         assert late == (0.5, 1.2, 1)
 
 
-def test_resuming_and_prefetching_change_no_bit(layout, brief, tmp_path, monkeypatch):
-    changes = {"render_size": 32, "steps": 8, "checkpoint_every": 5}
-    unbroken = loop.distill(layout, brief, mini(**changes), tmp_path / "checkpoint.pt")
+@pytest.mark.parametrize("recipe", [{}, FAST_SCHEDULE])
+def test_resuming_and_prefetching_change_no_bit(layout, brief, tmp_path, monkeypatch, recipe):
+    changes = {**recipe, "render_size": 16, "steps": 64, "checkpoint_every": 15}
+    unbroken = distill(layout, brief, tmp_path, **changes)
+    older, newer = sorted(tmp_path.glob("checkpoint-*"))
+    newer.write_bytes(newer.read_bytes()[:5000])
     step, steps = Distiller.step, []
     monkeypatch.setattr(Distiller, "step", lambda self, view: steps.append(step(self, view)))
-    resumed = loop.distill(
-        layout, brief, mini(**changes, view_workers=1), tmp_path / "checkpoint.pt"
-    )
-    assert len(steps) == 3
-    torch.testing.assert_close(
-        resumed.field.state_dict(), unbroken.field.state_dict(), atol=0, rtol=0
-    )
-    assert torch.equal(resumed.seen, unbroken.seen)
+    assert_same_field(distill(layout, brief, tmp_path, **changes, view_workers=1), unbroken)
+    assert (older.name, len(steps)) == ("checkpoint-000000045.pt", 19)
 
 
-def test_a_truncated_checkpoint_starts_over(layout, brief, tmp_path):
-    settings, checkpoint = (
-        mini(render_size=16, steps=3, checkpoint_every=2),
-        tmp_path / "checkpoint.pt",
-    )
-    first = loop.distill(layout, brief, settings, checkpoint)
-    checkpoint.write_bytes(checkpoint.read_bytes()[:5000])
-    assert torch.equal(
-        loop.distill(layout, brief, settings, checkpoint).field.grid.table, first.field.grid.table
-    )
+def test_a_row_does_not_depend_on_the_one_that_had_its_models_before(layout, brief, tmp_path):
+    models = Models.load(mini())
+    first = distill(layout, brief, tmp_path / "a", models)
+    other = brief_of(layout.scene, tmp_path / "other", floor=BLUE)
+    distill(layout, other, tmp_path / "b", models, seed=5, share_passes=True, low_memory=True)
+    assert_same_field(distill(layout, brief, tmp_path / "c", models), first)
+
+
+def test_saving_memory_changes_no_result(layout, brief, tmp_path):
+    frugal = distill(layout, brief, tmp_path / "a", low_memory=True)
+    assert_same_field(frugal, distill(layout, brief, tmp_path / "b"))
+
+
+def test_compiled_blocks_give_the_same_gradient(layout, brief, monkeypatch):
+    # Tracing and autograd are the real ones; generating kernels takes minutes, and a compiler.
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="aot_eager"))
+    gradients = []
+    for compiled in (False, True):
+        distiller, views = set_up(layout, brief, compile=compiled, sr_weight=0)
+        gradients.append(step_and_watch(distiller, views[0])[1])
+    torch.testing.assert_close(*gradients)
+
+
+def test_the_run_goes_on_if_compiling_fails(layout, brief, tmp_path, monkeypatch, caplog):
+    def broken(*_):
+        raise RuntimeError("no compiler")
+
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=broken))
+    assert distill(layout, brief, tmp_path, compile=True).steps_done == 4
+    assert "goes on uncompiled" in caplog.text
+
+
+def test_views_go_where_gradients_agree(layout):
+    plan = ViewPlan(layout, mini(view_choice="unsettled", steps=2000), CPU)
+    scene, rng = layout.scene, np.random.default_rng(0)
+    for done in range(ROUND, 2000, ROUND):
+        for instance, name in enumerate(scene.names):
+            uv = scene.interpolate(scene.uv, *scene.sample(instance, 4000, rng))
+            gradient = rng.standard_normal((4000, 3)) + 5 * (name == "sofa")
+            plan.record(torch.tensor(uv), torch.tensor(gradient, dtype=torch.float32))
+        plan.update(done)
+    face = layout.glimpses(layout.cameras, 12).face.reshape(len(layout.cameras), -1)
+    sofa = (scene.instance[face] == scene.names.index("sofa")).mean(1)
+    assert sofa[list(plan.cameras(0))].mean() > 1.3 * sofa.mean()

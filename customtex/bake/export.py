@@ -1,5 +1,6 @@
 """A textured scene as GLB, and as OBJ with its MTL and PNG."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -13,25 +14,38 @@ ROUGHNESS = 0.9
 CLAMP_TO_EDGE = 33071
 
 
-def export_scene(scene: Scene, texture: np.ndarray, folder: Path) -> None:
+def export_scene(
+    scene: Scene,
+    texture: np.ndarray,
+    folder: Path,
+    occlusion: np.ndarray | None = None,
+    usd: bool = False,
+) -> None:
+    if usd:
+        from customtex.bake.usd import export_usd
+
+        export_usd(scene, folder / "scene.usdc", ROUGHNESS, occlusion is not None)
     scene = scene.as_given()
-    Image.fromarray(texture).save(folder / "albedo.png", compress_level=3)
-    (folder / "scene.glb").write_bytes(glb_bytes(scene, (folder / "albedo.png").read_bytes()))
+    with ThreadPoolExecutor(1) as pool:  # Pillow encodes without the interpreter lock
+        obj, pngs = pool.submit(_write_obj, scene, folder / "scene.obj"), []
+        for name, pixels in (("albedo.png", texture), ("occlusion.png", occlusion)):
+            if pixels is not None:
+                Image.fromarray(pixels).save(folder / name, compress_level=2)
+                pngs.append((folder / name).read_bytes())
+        (folder / "scene.glb").write_bytes(glb_bytes(scene, *pngs))
+        obj.result()
     (folder / "scene.mtl").write_text(
         "newmtl albedo\nKa 0 0 0\nKd 1 1 1\nKs 0 0 0\nillum 1\nmap_Kd albedo.png\n"
     )
-    _write_obj(scene, folder / "scene.obj")
 
 
-def glb_bytes(scene: Scene, png: bytes | None = None) -> bytes:
-    """One named node for each instance."""
+def glb_bytes(scene: Scene, *pngs: bytes) -> bytes:
+    """One named node for each instance. `pngs` are the albedo and then the occlusion, if any."""
     material = trimesh.visual.material.PBRMaterial(
         "albedo", metallicFactor=0.0, roughnessFactor=ROUGHNESS, doubleSided=True
     )
     document = trimesh.Scene(base_frame="_" + max(scene.names, key=len))
-    # glTF positions are float32. Far from the origin, the nodes carry the large part.
-    centre = scene.vertices.mean(0)
-    centre *= np.abs(centre).max() > 100 * np.ptp(scene.vertices, axis=0).max()
+    centre = scene.local_origin()
     for part in scene.parts():
         assert part.uv is not None
         mesh = trimesh.Trimesh(
@@ -39,7 +53,7 @@ def glb_bytes(scene: Scene, png: bytes | None = None) -> bytes:
             part.faces,
             vertex_normals=part.normals,
             visual=trimesh.visual.TextureVisuals(part.uv * (1, -1) + (0, 1), material)
-            if png
+            if pngs
             else None,
             process=False,
         )
@@ -49,14 +63,18 @@ def glb_bytes(scene: Scene, png: bytes | None = None) -> bytes:
 
     def embed(buffers: dict[str, bytes], tree: dict[str, Any]) -> None:
         """Given a picture, trimesh would hash it for every mesh and then encode it again."""
-        assert png
-        tree["images"] = [{"bufferView": len(buffers), "mimeType": "image/png"}]
-        buffers["albedo"] = png + bytes(-len(png) % 4)
+        slots = [
+            (tree["materials"][0]["pbrMetallicRoughness"], "baseColorTexture"),
+            (tree["materials"][0], "occlusionTexture"),
+        ]
+        tree["images"], tree["textures"] = [], []
         tree["samplers"] = [{"wrapS": CLAMP_TO_EDGE, "wrapT": CLAMP_TO_EDGE}]
-        tree["textures"] = [{"source": 0, "sampler": 0}]
-        tree["materials"][0]["pbrMetallicRoughness"]["baseColorTexture"] = {"index": 0}
+        for index, (png, (owner, slot)) in enumerate(zip(pngs, slots, strict=False)):
+            tree["images"].append({"bufferView": len(buffers), "mimeType": "image/png"})
+            tree["textures"].append({"source": index, "sampler": 0})
+            buffers[slot], owner[slot] = png + bytes(-len(png) % 4), {"index": index}
 
-    return trimesh.exchange.gltf.export_glb(document, buffer_postprocessor=embed if png else None)
+    return trimesh.exchange.gltf.export_glb(document, buffer_postprocessor=embed if pngs else None)
 
 
 def _write_obj(scene: Scene, path: Path) -> None:

@@ -5,6 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from customtex.layout.atlas import affine_maps
 from customtex.scene.record import Scene
 
 SIDE = 16
@@ -18,12 +19,7 @@ def _uv_to_box(scene: Scene) -> np.ndarray:
         corners[faces] -= corners[faces].min((0, 1))
         extent = corners[faces].max((0, 1))
         corners[faces] /= np.maximum(extent, 0.01 * extent.max() + 1e-30)
-    uv = scene.uv[scene.faces].astype(np.float64)
-    edges = uv[:, 1:] - uv[:, :1]
-    solvable = np.abs(np.linalg.det(edges)) > 1e-14
-    linear = np.zeros((len(uv), 2, 3))
-    linear[solvable] = np.linalg.solve(edges[solvable], (corners[:, 1:] - corners[:, :1])[solvable])
-    return np.concatenate([linear, corners[:, :1] - uv[:, :1] @ linear], 1)
+    return affine_maps(scene, corners)
 
 
 class Fill:

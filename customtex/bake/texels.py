@@ -1,5 +1,7 @@
 """Evaluate a field into a texture of any size, a band of rows at a time."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -21,7 +23,13 @@ def widen(seen: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def bake_texture(field: TextureField, layout: Layout, seen: Tensor, size: int) -> np.ndarray:
+def bake_texture(
+    field: TextureField,
+    layout: Layout,
+    seen: Tensor,
+    size: int,
+    progress: Callable[[float], None] = lambda share: None,
+) -> np.ndarray:
     """(size, size, 3) uint8. `seen` marks the atlas texels that training views showed.
 
     Every texel belongs to its nearest chart, so filling what was not seen also pads the charts.
@@ -43,7 +51,8 @@ def bake_texture(field: TextureField, layout: Layout, seen: Tensor, size: int) -
         [run[:: 1 + len(run) // FILL_SAMPLES] for run in order.split(counts.tolist())]
     )
     uv, face = (texels[picked].flip(1) + 0.5) / side, face[picked]
-    fill = Fill(layout.scene, uv, face, evaluate(uv, instance_of[face], uv.new_empty(len(uv), 3)))
+    learnt = evaluate(uv, instance_of[face], uv.new_empty(len(uv), 3)) - field.base_color(uv)
+    fill = Fill(layout.scene, uv, face, learnt)  # only the change spreads, so a pattern stays
     # What is frozen or was never seen has learnt nothing, and keeps the base texture.
     keeps_base = counts == 0
     keeps_base[list(field.frozen)] = True
@@ -59,6 +68,7 @@ def bake_texture(field: TextureField, layout: Layout, seen: Tensor, size: int) -
         base = keeps_base[instance]
         colors = evaluate(uv, torch.where(visible & ~base, instance, -1), field.base_color(uv))
         hidden = ~(visible | base)
-        colors[hidden] = fill(uv[hidden], face[hidden])
-        texture[rows] = (colors * 255).round().byte().view(-1, size, 3).cpu()
+        colors[hidden] += fill(uv[hidden], face[hidden])
+        texture[rows] = (colors.clamp(0, 1) * 255).round().byte().view(-1, size, 3).cpu()
+        progress(int(rows[-1]) / size)
     return texture.numpy()

@@ -1,5 +1,6 @@
 """Write the demo's manifest, rooms and references."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -82,9 +83,16 @@ def write_demo(folder: Path) -> Path:
         for key, picture in pictures.items():
             picture.save(folder / "demo" / name / f"{key}.png")
     # dino_i is left out, so that the demo downloads nothing.
-    shared = {"preset": "mini", "settings": '{"metrics": ["color_error"]}'}
+    settings = {"metrics": ["color_error"], "atlas_size": 1024, "texture_size": 1024, "views": 1000}
     table = [
-        {"id": name, "scene": f"demo/{name}.glb", "references": f"demo/{name}", **shared}
+        {
+            "id": name + "-draft" * (preset == "draft"),
+            "scene": f"demo/{name}.glb",
+            "references": f"demo/{name}",
+            "preset": preset,
+            "settings": json.dumps(settings),
+        }
+        for preset in ("mini", "draft")
         for name in rows
     ]
     pq.write_table(pa.Table.from_pylist(table), folder / "demo.parquet")

@@ -1,57 +1,76 @@
-"""Distil one scene: load the models, restore a checkpoint if there is one, and step to the end."""
+"""Distil one scene: restore a checkpoint if there is one, and step to the end."""
 
 import logging
-import os
-import pickle
-from collections.abc import Callable
-from pathlib import Path
+import math
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from functools import partial
 
+import numpy as np
 import torch
 
+from customtex.distill.journal import Journal
+from customtex.distill.plan import MAX_WORKERS, ViewPlan, cameras_for
 from customtex.distill.step import Distiller
 from customtex.distill.views import TrainingViews
 from customtex.field.texture import TextureField
+from customtex.files import Place
 from customtex.layout.record import Layout
-from customtex.priors.catalog import texturing_models
-from customtex.priors.diffusion import Diffusion
-from customtex.priors.files import localize
-from customtex.priors.pixel import Restorer
-from customtex.priors.precision import compute_dtype
+from customtex.priors.models import Models
 from customtex.priors.prompts import Prompts
 from customtex.priors.semantic import SemanticPrior
 from customtex.references.brief import Brief
 from customtex.references.collage import collage
-from customtex.settings import InputError, Settings
+from customtex.settings import ModelSettings, Settings
 
 LOOK_EVERY = 10
-"""Steps between the host's looks at the device, for progress and for divergence."""
+"""Steps between the host's looks at the device, for losses, progress and divergence."""
 NON_FINITE_LIMIT = 20
+PREVIEWS = 10
+LEAST_SHARE = 0.1
+"""Of the steps, however small a redone instance is: the LoRA has to learn too."""
 
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Start:
+    """What the field is a residual over."""
+
+    base: np.ndarray | None = None
+    """uint8 (H, W, 3); grey if None."""
+    only: Collection[int] | None = None
+    """If given, the other instances are frozen."""
+
+    def field(self, layout: Layout, settings: Settings, dtype: torch.dtype) -> TextureField:
+        everything = set(range(len(layout.scene.names)))
+        frozen = () if self.only is None else everything - set(self.only)
+        return TextureField(layout.scene, settings, self.base, frozen, dtype)
+
+
 def set_up(
-    layout: Layout, brief: Brief, settings: Settings, device: torch.device
+    layout: Layout, brief: Brief, settings: Settings, models: Models, start: Start | None = None
 ) -> tuple[Distiller, TrainingViews]:
-    settings = localize(settings, texturing_models(settings))
-    dtype = compute_dtype(settings.precision, device)
+    model, start = models.diffusion, start or Start()
+    if start.only is not None:
+        cameras = cameras_for(layout, start.only)
+        steps = math.ceil(settings.steps * max(len(cameras) / len(layout.cameras), LEAST_SHARE))
+        layout = replace(layout, cameras=cameras)
+        settings = settings.model_copy(update={"steps": steps})
     (pictures, picture_slots), (labels, label_slots) = brief.pictures(), brief.labels()
     images = [picture.image for picture in pictures]
     if settings.conditioning in ("collage", "text"):  # no masks: the whole view has one prompt
         images = [collage(images)] if images and settings.conditioning == "collage" else []
-        picture_slots, labels, label_slots = (
-            [len(images) - 1] * len(picture_slots),
-            [],
-            [-1] * len(label_slots),
-        )
-    model = Diffusion.load(settings, dtype, device)
-    prompts = Prompts.encode(model, images, labels, settings)
-    restorer = Restorer.load(settings, dtype, device) if settings.sr_weight else None
+        picture_slots = [len(images) - 1] * len(picture_slots)
+        labels, label_slots = [], [-1] * len(label_slots)
+    located = settings.model_copy(update=ModelSettings.of(models.settings))
+    prior = SemanticPrior(model, Prompts.encode(model, images, labels, located), settings)
     torch.manual_seed(settings.seed)
-    field = TextureField(layout.scene, settings, dtype=dtype).to(device)
-    prior, downscale = SemanticPrior(model, prompts, settings), model.autoencoder.downscale
+    field = start.field(layout, settings, model.dtype).to(model.device)
+    models.save_memory(settings.low_memory)
+    plan, downscale = ViewPlan(layout, settings, model.device), model.autoencoder.downscale
     return (
-        Distiller(field, prior, restorer, len(layout.texel_faces), settings),
+        Distiller(field, prior, models.restorer, plan, len(layout.texel_faces), settings),
         TrainingViews(
             layout.scene, layout.cameras, picture_slots, label_slots, downscale, settings
         ),
@@ -62,40 +81,33 @@ def distill(
     layout: Layout,
     brief: Brief,
     settings: Settings,
-    checkpoint: Path | None = None,
+    models: Models,
+    scratch: Place,
+    start: Start | None = None,
     progress: Callable[[float], None] = lambda share: None,
 ) -> Distiller:
-    device = torch.device(settings.device)
-    if device.type == "cuda" and not torch.cuda.is_available():
-        raise InputError(
-            "PyTorch finds no CUDA device here: check the driver, and that torch is a CUDA build"
-        )
-    torch.backends.cudnn.benchmark = True
-    distiller, views = set_up(layout, brief, settings, device)
-    if checkpoint and checkpoint.exists():
-        _restore(distiller, checkpoint)
-    for view in views.stream(
-        range(distiller.steps_done, settings.steps), settings.view_workers, device
-    ):
-        distiller.step(view)
-        done = distiller.steps_done
-        if done % LOOK_EVERY == 0 or done == settings.steps:
-            _require_finite(distiller)
-            progress(done / settings.steps)
-        if checkpoint and done % settings.checkpoint_every == 0 and done < settings.steps:
-            partial = checkpoint.with_suffix(f".{os.getpid()}")
-            torch.save(distiller.state_dict(), partial)
-            partial.replace(checkpoint)
+    distiller, views = set_up(layout, brief, settings, models, start)
+    steps, workers = distiller.settings.steps, min(settings.view_workers, MAX_WORKERS)
+    preview = views.previewer(layout.overview, distiller.field)
+    with Journal(scratch) as journal:
+        if state := journal.restore():
+            distiller.load_state_dict(state)
+            log.info("Resumed from step %d", distiller.steps_done)
+            del state
+        cameras = distiller.plan.cameras(distiller.steps_done)
+        for view in views.stream(cameras, workers, distiller.device):
+            models.despite_compiler(partial(distiller.step, view))
+            done = distiller.steps_done
+            distiller.plan.update(done)
+            if done % LOOK_EVERY == 0 or done == steps:
+                _require_finite(distiller)
+                distiller.note_losses()
+                progress(done / steps)
+            if done * PREVIEWS % steps < PREVIEWS:
+                journal.look(done, preview(), distiller.losses)
+            if done % settings.checkpoint_every == 0 and done < steps:
+                journal.checkpoint(done, distiller.state_dict())
     return distiller
-
-
-def _restore(distiller: Distiller, checkpoint: Path) -> None:
-    try:
-        state = torch.load(checkpoint, map_location="cpu", weights_only=True)
-    except (RuntimeError, OSError, EOFError, pickle.UnpicklingError) as error:
-        log.warning("Starting over, because %s is damaged: %s", checkpoint, error)
-    else:
-        distiller.load_state_dict(state)
 
 
 def _require_finite(distiller: Distiller) -> None:

@@ -5,6 +5,7 @@ import torch
 from PIL import Image
 
 from customtex.distill.views import area_masks
+from customtex.errors import InputError
 from customtex.priors.catalog import texturing_models
 from customtex.priors.diffusion import Diffusion
 from customtex.priors.files import localize
@@ -12,7 +13,7 @@ from customtex.priors.pixel import Restorer
 from customtex.priors.precision import compute_dtype
 from customtex.priors.prompts import Prompts
 from customtex.priors.sampling import sample
-from customtex.settings import InputError, Settings
+from customtex.settings import Settings
 
 COLORS = np.array([(175, 45, 40), (40, 75, 165)])
 

@@ -1,24 +1,28 @@
 """Training views, rendered on the CPU ahead of the loop."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 from torch.utils.data import DataLoader, Dataset
 
-from customtex.field.texture import Points, sort_points
+from customtex.field.texture import Points, TextureField, sort_points
 from customtex.priors.depth import depth_condition
 from customtex.priors.prompts import Masks
 from customtex.priors.semantic import Guide
 from customtex.render.camera import Camera
-from customtex.render.raycast import Renderer
+from customtex.render.raycast import Renderer, View
+from customtex.render.shade import lighting, to_image
 from customtex.scene.record import Scene
-from customtex.settings import DistillSettings
+from customtex.settings import Settings
+
+PREVIEW_SIZE = 256
 
 
 class TrainingView(NamedTuple):
@@ -45,26 +49,22 @@ def area_masks(slot: np.ndarray, downscale: int, strength: float = 1) -> Masks:
 
 @dataclass
 class TrainingViews(Dataset[TrainingView]):
-    """Item n is the view of step n. It depends on nothing else, so a resumed run sees the same."""
+    """Item n is the view of camera n."""
 
     scene: Scene
     cameras: np.ndarray
     picture_slots: Sequence[int]
     label_slots: Sequence[int]
     downscale: int
-    settings: DistillSettings
+    settings: Settings
 
     @cached_property
     def renderer(self) -> Renderer:
         return Renderer(self.scene)  # Embree cannot be pickled, so each worker builds its own
 
-    def __getitem__(self, step: int) -> TrainingView:
+    def __getitem__(self, camera: int) -> TrainingView:
         settings = self.settings
-        epoch, position = divmod(step, len(self.cameras))
-        camera = self.cameras[
-            np.random.default_rng([settings.seed, epoch]).permutation(len(self.cameras))[position]
-        ]
-        view = self.renderer.view(Camera.from_row(camera), settings.render_size)
+        view = self.renderer.view(Camera.from_row(self.cameras[camera]), settings.render_size)
         strength = settings.reference_strength
         if settings.divide_by_instances:
             strength /= max(1, sum(slot >= 0 for slot in self.picture_slots))
@@ -75,18 +75,30 @@ class TrainingViews(Dataset[TrainingView]):
             ),
             labels=area_masks(np.append(self.label_slots, -1)[view.instance], self.downscale),
         )
-        uv, instance = (
-            torch.from_numpy(view.uv).flatten(0, 1),
-            torch.from_numpy(view.instance).flatten(),
-        )
-        return TrainingView(*sort_points(uv, instance), guide)
+        return TrainingView(*_points(view), guide)
 
-    def stream(self, steps: range, workers: int, device: torch.device) -> Iterator[TrainingView]:
+    def previewer(self, row: np.ndarray, field: TextureField) -> Callable[[], Image.Image]:
+        """Gives a function that pictures the field."""
+        camera = Camera.from_row(row)
+        view = Renderer(self.scene).view(camera, PREVIEW_SIZE)
+        (points, pixels), light = _points(view), lighting(self.scene, camera, view)
+        points = points._replace(uv=points.uv.to(field.base.device))
+
+        @torch.no_grad()
+        def preview() -> Image.Image:
+            colors = torch.ones(PREVIEW_SIZE**2, 3).index_copy(0, pixels, field(points).cpu())
+            return to_image(colors.view(PREVIEW_SIZE, -1, 3).numpy() * light)
+
+        return preview
+
+    def stream(
+        self, cameras: Iterable[int], workers: int, device: torch.device
+    ) -> Iterator[TrainingView]:
         """Workers are processes, because Embree holds the interpreter lock while it casts."""
         loader = DataLoader(
             self,
             batch_size=None,
-            sampler=steps,
+            sampler=cameras,
             num_workers=workers,
             collate_fn=_unchanged,
             pin_memory=device.type == "cuda",
@@ -96,6 +108,11 @@ class TrainingViews(Dataset[TrainingView]):
         )
         for view in loader:
             yield tree_map_only(Tensor, lambda tensor: tensor.to(device, non_blocking=True), view)
+
+
+def _points(view: View) -> tuple[Points, Tensor]:
+    uv, instance = torch.from_numpy(view.uv), torch.from_numpy(view.instance)
+    return sort_points(uv.flatten(0, 1), instance.flatten())
 
 
 def _unchanged(view: Any) -> Any:

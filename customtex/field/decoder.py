@@ -21,10 +21,11 @@ class AnchorDecoder(nn.Module):
     def __init__(self, features: int, settings: FieldSettings) -> None:
         super().__init__()
         self.heads, width = settings.attention_heads, settings.attention_width
-        self.query, self.key, self.value = (
-            mlp(features, width, self.heads * width) for _ in range(3)
-        )
-        self.merge = mlp(self.heads * width, width, features)
+        if settings.anchors:
+            self.query, self.key, self.value = (
+                mlp(features, width, self.heads * width) for _ in range(3)
+            )
+            self.merge = mlp(self.heads * width, width, features)
         self.color = mlp(features, *[settings.decoder_width] * settings.decoder_layers, 3)
         # The grid starts near zero, so without biases the field starts as its base texture.
         # Zeroing the last layer would do that too, but then colours stay on one line for long.
@@ -35,6 +36,8 @@ class AnchorDecoder(nn.Module):
 
     def forward(self, points: Tensor, anchors: Tensor, counts: Sequence[int]) -> Tensor:
         """(P, C) point features, in runs of `counts` that each share a row of (N, A, C) anchors."""
+        if not anchors.numel():
+            return self.color(points)
 
         def split_heads(tokens: Tensor) -> Tensor:
             return tokens.unflatten(-1, (self.heads, -1)).transpose(1, 2)

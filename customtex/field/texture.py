@@ -7,12 +7,13 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from customtex.field.decoder import AnchorDecoder
 from customtex.field.grid import HashGrid
 from customtex.layout.atlas import flatten
 from customtex.scene.record import Scene
-from customtex.settings import FieldSettings
+from customtex.settings import Settings
 
 
 class Points(NamedTuple):
@@ -39,7 +40,7 @@ class TextureField(nn.Module):
     def __init__(
         self,
         scene: Scene,
-        settings: FieldSettings,
+        settings: Settings,
         base: np.ndarray | None = None,
         frozen: Collection[int] = (),
         dtype: torch.dtype = torch.float32,
@@ -52,7 +53,7 @@ class TextureField(nn.Module):
         self.grid = HashGrid(settings)
         self.decoder = AnchorDecoder(self.grid.width, settings)
         self.tints = nn.Parameter(torch.zeros(len(scene.names), 3))
-        self.frozen, self.dtype = frozenset(frozen), dtype
+        self.frozen, self.dtype, self.recompute = frozenset(frozen), dtype, settings.low_memory
         flat, rng = flatten(scene), np.random.default_rng(0)
         anchors = [
             flat.interpolate(scene.uv, *flat.sample(i, settings.anchors, rng))
@@ -89,8 +90,12 @@ class TextureField(nn.Module):
         # One look-up for both, so that the grid's dense gradient is built once.
         features = self.grid(torch.cat([*uvs, *(self.anchors[i] for i in instances)]))
         queries, anchors = features.split([sum(counts), len(features) - sum(counts)])
+        anchors = anchors.unflatten(0, (len(live), self.anchors.shape[1]))
         with torch.autocast(base.device.type, self.dtype, enabled=self.dtype != torch.float32):
-            residual = self.decoder(queries, anchors.unflatten(0, (len(live), -1)), counts)
+            if self.recompute:
+                residual = checkpoint(self.decoder, queries, anchors, counts, use_reentrant=False)
+            else:
+                residual = self.decoder(queries, anchors, counts)
         residual = residual + torch.cat(
             [self.tints[i].expand(count, 3) for i, count in zip(instances, counts, strict=True)]
         )

@@ -1,68 +1,106 @@
 """Run a whole manifest on Ray."""
 
 import os
+import signal
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from customtex.flow.cluster import can_offer_gpu, connected
+from customtex.errors import InputError
+from customtex.files import Place, place
+from customtex.flow.cluster import can_offer, connected
+from customtex.flow.lease import Lease
 from customtex.flow.manifest import Manifest
 from customtex.flow.pipeline import Outcome, Pipeline
 from customtex.flow.progress import Meter
-from customtex.flow.store import make_output_folder
-from customtex.flow.summary import write_summary
-from customtex.flow.tables import SCORES, earlier_rows, write_results, write_trace
+from customtex.flow.row import Row
+from customtex.flow.store import Digests
+from customtex.flow.tables import earlier_rows, write_overviews, write_results, write_trace
 from customtex.flow.weights import Weights, no_gpu_error, weights_key
-from customtex.settings import InputError
 
-TABLES_EVERY = 30
-"""Seconds between rewrites of the tables during a run."""
+TABLES_EVERY = 10
+"""Seconds between rewrites of the tables; more if they take over a twentieth of the time."""
+BUCKET_THREADS = 16
 
 
-def run_manifest(manifest: Manifest, out: Path) -> dict[str, Outcome]:
-    """Raises InputError only before anything has started; after that, a fault fails one row."""
-    if "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ and not out.is_absolute():
+def lasting_place(out: str | Path) -> Place:
+    folder = place(out)
+    in_job = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ and isinstance(folder, Path)
+    if in_job and (
+        not Path(str(out).removeprefix("file://")).expanduser().is_absolute()
+        or "runtime_resources" in folder.parts
+    ):
         raise InputError(
             f"--out {out} would be inside the job's temporary working copy; give an absolute path"
         )
-    with connected():
-        from customtex.flow.scheduler import (
-            Scheduler,
-        )  # imports ray, which has to wait for `connected`
+    return folder
 
+
+def run_manifest(manifest: Manifest, out: str | Path) -> dict[str, Outcome]:
+    """An outcome for each row that has ended. A fault in one row fails only that row."""
+    folder = lasting_place(out)
+    with connected(), _terminable():
         weights = _preflight(manifest)
-        out = make_output_folder(out)
+        with Lease(folder) as lease:
+            _require_shared(lease)
+            return _drive(manifest, weights, lease)
 
-        pipelines = (
-            Pipeline(
-                row, weights[weights_key(row.settings)], out / "cache", out / "scenes" / row.id
-            )
-            for row in manifest.rows
+
+def _drive(manifest: Manifest, weights: dict[str, Weights], lease: Lease) -> dict[str, Outcome]:
+    from customtex.flow.scheduler import Scheduler  # imports ray, which must wait for `connected`
+
+    out, digests = lease.out, Digests(lease.out / "cache")
+
+    def start(row: Row) -> Pipeline:
+        return Pipeline(
+            row, weights[weights_key(row.settings)], digests, out, out / "scenes" / row.id
         )
-        # What `customtex evaluate` added is in no manifest, and would otherwise be lost.
-        ids = {row.id for row in manifest.rows}
-        keep = [
-            name
-            for name, preset in earlier_rows(out).items()
-            if preset == "external" and name not in ids
-        ]
-        with Meter(len(manifest.rows)) as meter:
-            scheduler, written = Scheduler(pipelines, meter), time.monotonic()
 
-            def write_tables() -> None:
-                write_results(out, manifest, scheduler.outcomes, keep)
-                write_trace(out, scheduler.trace)
+    # What `customtex evaluate` added is in no manifest, and would otherwise be lost.
+    external = {name for name, preset in earlier_rows(out).items() if preset == "external"}
+    keep = sorted(external - {row.id for row in manifest.rows})
 
-            try:
-                while scheduler.busy:
-                    scheduler.poll()
-                    if time.monotonic() - written > TABLES_EVERY:
-                        write_tables()
-                        written = time.monotonic()
-            finally:
-                scheduler.cancel()
-                write_tables()
-                write_summary(out, SCORES)
+    def write_tables() -> None:
+        lease.require_held()
+        unfinished = "not finished" + f": {scheduler.stopped}" * bool(scheduler.stopped)
+        write_results(out, manifest, scheduler.outcomes, keep, unfinished)
+        write_trace(out, scheduler.attempts())
+        digests.save()
+
+    with Meter(manifest.rows, lease) as meter:
+        threads = 1 if isinstance(out, Path) else BUCKET_THREADS
+        scheduler, due = Scheduler(manifest.rows, start, meter, threads), 0.0
+        try:
+            while scheduler.busy:
+                if (now := time.monotonic()) > due:
+                    write_tables()
+                    due = now + max(TABLES_EVERY, 20 * (time.monotonic() - now))
+                lease.require_held()
+                scheduler.poll()
+        finally:
+            scheduler.close()
+            write_tables()
+            scheduler.rates.save()
+            write_overviews(out)
+        if scheduler.stopped:
+            lease.state = f"stopped early: {scheduler.stopped}"
+            meter.console.print(lease.state.capitalize())
     return scheduler.outcomes
+
+
+@contextmanager
+def _terminable() -> Iterator[None]:
+    """`ray job stop` sends SIGTERM. Treated as Ctrl-C, it leaves the tables up to date."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier or signal.SIG_DFL)
 
 
 def _preflight(manifest: Manifest) -> dict[str, Weights]:
@@ -71,11 +109,13 @@ def _preflight(manifest: Manifest) -> dict[str, Weights]:
 
     from customtex.flow.remote import check_weights_on_worker
 
-    gpu = can_offer_gpu()
+    gpu = can_offer("GPU")
     if not gpu and (needy := next((row for row in manifest.rows if row.settings.needs_gpu), None)):
         raise no_gpu_error(
             needy.settings, "this Ray cluster" if os.environ.get("RAY_ADDRESS") else "this machine"
         )
+    if not can_offer("CPU"):
+        raise InputError("no node of this Ray cluster offers a CPU, which every row needs")
     distinct = {weights_key(row.settings): row.settings for row in manifest.rows}
     checked = ray.get(
         [check_weights_on_worker.remote(settings, gpu) for settings in distinct.values()]
@@ -83,3 +123,23 @@ def _preflight(manifest: Manifest) -> dict[str, Weights]:
     if faults := dict.fromkeys(str(result) for result in checked if isinstance(result, InputError)):
         raise InputError("\n".join(faults))
     return dict(zip(distinct, checked, strict=True))
+
+
+def _require_shared(lease: Lease) -> None:
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    from customtex.flow.remote import run_seen_in
+
+    here = ray.get_runtime_context().get_node_id()
+    nodes = [node for node in ray.nodes() if node["Alive"] and node["NodeID"] != here]
+    nodes = [node for node in nodes if node["Resources"].keys() & {"CPU", "GPU"}]
+    strategies = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=True) for node in nodes]
+    seen = ray.get(
+        [run_seen_in.options(scheduling_strategy=s).remote(lease.out) for s in strategies]
+    )
+    if blind := [node for node, run in zip(nodes, seen, strict=True) if run != lease.id]:
+        raise InputError(
+            f"{', '.join(node['NodeManagerHostname'] for node in blind)} cannot see {lease.out}; "
+            "give --out a folder on a disk that all nodes share, or an s3:// URI"
+        )

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
-from customtex.settings import InputError
+from customtex.errors import InputError
 
 
 def quiet_environment(home: Path) -> dict[str, str]:
@@ -28,8 +28,11 @@ def quiet_environment(home: Path) -> dict[str, str]:
 
 
 @contextmanager
-def connected() -> Iterator[None]:
-    """A connection that the caller already has is used, and left open."""
+def connected(**resources: int) -> Iterator[None]:
+    """A connection that the caller already has is used, and left open.
+
+    `resources` are for a private Ray, in place of what it would detect.
+    """
     address, real_home = os.environ.get("RAY_ADDRESS") or "local", str(Path.home())
     with ExitStack() as stack:
         # Restores the environment on the way out.
@@ -49,6 +52,7 @@ def connected() -> Iterator[None]:
                     include_dashboard=False,
                     logging_level=logging.ERROR,
                     runtime_env={"env_vars": {"HOME": real_home}},
+                    **resources,
                 )
                 os.environ["HOME"] = real_home
             else:
@@ -62,9 +66,21 @@ def connected() -> Iterator[None]:
         yield
 
 
-def can_offer_gpu() -> bool:
+def can_offer(resource: str) -> bool:
     """Now, or once the autoscaler has started a node."""
     import ray
 
-    limits = ray._private.state.state.get_max_resources_from_cluster_config() or {}
-    return bool(ray.cluster_resources().get("GPU") or limits.get("GPU"))
+    if ray.cluster_resources().get(resource):
+        return True
+    return bool(
+        (ray._private.state.state.get_max_resources_from_cluster_config() or {}).get(resource)
+    )
+
+
+def largest_node() -> dict[str, float]:
+    """As a task's options: all the CPUs and memory of the node that has the most memory."""
+    import ray
+
+    offers = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    offers = [{"num_cpus": o["CPU"], "memory": o.get("memory", 0)} for o in offers if "CPU" in o]
+    return max(offers, key=lambda offer: offer["memory"], default={})

@@ -8,12 +8,13 @@ from typing import Literal, NamedTuple
 
 from upath import UPath
 
+from customtex.errors import InputError
 from customtex.flow.task import describe
 from customtex.flow.weights import QALIGN_EXTRA, no_gpu_error
 from customtex.priors.catalog import METRIC_MODELS, licence, texturing_models
 from customtex.priors.files import model_files
 from customtex.priors.staging import stage
-from customtex.settings import InputError, Settings
+from customtex.settings import Settings
 
 GPU_MEMORY_GB, HOST_MEMORY_GB = 40, 16
 """Advised for the real models at the paper's sizes. An estimate: neither was measured on a GPU."""

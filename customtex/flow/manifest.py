@@ -13,9 +13,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from upath import UPath
 
+from customtex.errors import InputError
+from customtex.files import locate
 from customtex.flow.row import Row
-from customtex.references.sets import locate
-from customtex.settings import InputError, Settings, resolve_settings
+from customtex.settings import Settings, resolve_settings
 
 REQUIRED = ("id", "scene")
 SETTING_COLUMNS = ("prompt", "preset", "variant", "seed")

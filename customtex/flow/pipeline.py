@@ -1,37 +1,29 @@
 """One row's way through the stages. It says what to run; the caller decides where."""
 
 import re
-from collections.abc import Generator, Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, Literal
+from collections.abc import Generator, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from upath import UPath
 
-from customtex import __version__
+from customtex.files import Place, place
 from customtex.flow import stages
-from customtex.flow.publish import SCENE_FILES, copy_files, publish, require_apart
+from customtex.flow.ledger import Ledger
+from customtex.flow.publish import publish_scene, publish_scores, require_apart
 from customtex.flow.row import Row
-from customtex.flow.store import FORMAT, Entry, content_key, read_json
-from customtex.flow.task import Task
+from customtex.flow.store import Digests, Stored, content_key
+from customtex.flow.task import Attempt, Task, failure
 from customtex.flow.weights import Weights
-from customtex.priors.catalog import METRIC_MODELS, SR_MODELS, licence
-from customtex.priors.staging import file_digest
+from customtex.priors.catalog import METRIC_MODELS, SR_MODELS
 from customtex.references.brief import Brief
 from customtex.references.sets import Reference
 from customtex.scene.load import scene_files
 from customtex.scene.source import Source
-from customtex.settings import (
-    METRICS,
-    BakeSettings,
-    DistillSettings,
-    LayoutSettings,
-    ModelSettings,
-)
+from customtex.settings import METRICS, BakeSettings, DistillSettings, LayoutSettings, ModelSettings
 
-VERSIONS = {"prepare": 1, "generate": 1, "distill": 1, "bake": 1, "evaluate": 1}
-"""Raise a stage's number when a change of code changes its output."""
 GENERATION = {"seed", "guidance", "negative_prompt", "picture_suffix", "precision"}
+METHOD = DistillSettings.model_fields.keys() - ModelSettings.model_fields.keys()
 
 
 @dataclass
@@ -41,52 +33,53 @@ class Outcome:
     error: str | None = None
     scene: dict[str, Any] = field(default_factory=dict)
     instances: list[dict[str, Any]] = field(default_factory=list)
-    stage: str = "prepare"
 
 
 class Pipeline:
-    def __init__(self, row: Row, weights: Weights, cache: Path, folder: Path | None) -> None:
-        """Results are published to `folder`, if there is one."""
-        self.row, self.settings, self.weights, self.cache, self.folder = (
-            row,
-            row.settings,
-            weights,
-            cache,
-            folder,
-        )
-        self.outcome = Outcome()
-        self._entries: list[Entry] = []
-        self._inputs: dict[str, str] = {}
-        self._files: dict[str, Path] = {}
+    def __init__(
+        self, row: Row, weights: Weights, digests: Digests, out: Place, folder: Place | None
+    ) -> None:
+        """Results are published to `folder`. Without one, nothing is written."""
+        self.row, self.settings, self.weights, self.folder = row, row.settings, weights, folder
+        self.ledger, self.outcome = Ledger(out, row.id, rehearsal=not folder), Outcome()
+        self._digests, self._inputs = digests, dict[str, str]()
+        self._files: dict[str, Place] = {}
+        self._tasks, self._is_published = self._stages(), False
 
-    def tasks(self) -> Iterator[Task]:
-        """Yields each task in turn; go on only once its output exists."""
-        row = self.row
+    def next_task(self, last: Attempt | None = None) -> Task | None:
+        """Given how the last task ended, the next that has to run; None at the row's end."""
+        if last:
+            self.ledger.note(last)
+        if not (last and last.status == "failed"):
+            try:
+                return next(self._tasks, None)
+            except Exception as error:
+                self.ledger.note(last := failure(self.ledger.task, error))
+        self.outcome.error = last.reason
+        if self.folder and (self.folder / "provenance.json").exists() and not self._is_published:
+            self.outcome.scene["notes"] = "its folder holds the result of an earlier run"
+        return None
+
+    def _stages(self) -> Iterator[Task]:
+        row, references = self.row, self.row.reference_set()
         if self.folder:
             require_apart(self.folder, row.scene, row.textured)
-        references = row.reference_set()
         prepared = yield from self._prepare()
-        facts = read_json(prepared.folder / "facts.json")
-        brief = self._match(references, facts)
+        brief = self._match(references, prepared.result)
         if row.textured:
-            mesh = row.textured
-            key = content_key(
-                prepared=prepared.key,
-                mesh=list(map(self._digest, scene_files(Source(mesh), materials=True))),
-            )
+            mesh = list(map(self._digest, scene_files(Source(row.textured), materials=True)))
+            baked, key = None, content_key(prepared=prepared.key, mesh=mesh)
         else:
             brief = yield from self._generate(brief)
-            distilled = yield from self._distill(prepared, brief)
-            baked = yield from self._bake(prepared, distilled)
-            mesh, key = UPath(baked.folder / "scene.glb"), baked.key
-        self._publish(key, brief)  # before scoring, so that a failing metric never loses a texture
-        yield from self._evaluate(Source(mesh, up=facts["up"], unit=facts["metres"]), key, brief)
-        self.outcome.scene["seconds"] = sum(
-            read_json(entry.folder / "task.json")["seconds"] for entry in self._entries
-        )
+            drafted = yield from self._draft(prepared, brief)
+            baked = yield from self._distill_and_bake(prepared, drafted, brief)
+            key = baked.key
+        self._publish(key, prepared, brief)  # first, so that a failing metric never loses a texture
+        yield from self._evaluate(prepared, baked, key, brief)
+        self.ledger.close()
 
-    def _prepare(self) -> Generator[Task, None, Entry]:
-        source = self.row.source
+    def _prepare(self) -> Generator[Task, None, Stored]:
+        source, ledger = self.row.source, self.ledger
         inputs = {
             "scene": list(map(self._digest, scene_files(source))),
             "room": source.room,
@@ -94,15 +87,16 @@ class Pipeline:
             "stem": source.path.suffix.lower() in (".obj", ".ply", ".stl") and source.path.stem,
         }
         if self.row.textured:
-            entry = self._entry("prepare", **inputs, up=source.up, unit=source.unit)
-            yield Task(entry, stages.list_instances, (source,))
-        else:
-            entry = self._entry("prepare", **inputs, settings=LayoutSettings.of(self.settings))
-            yield Task(entry, stages.prepare, (source, self.settings))
-        return entry
+            entry = ledger.entry("prepare", **inputs, up=source.up, unit=source.unit)
+            return (yield from ledger.need(entry, stages.list_instances, source))
+        entry = ledger.entry("prepare", **inputs, settings=LayoutSettings.of(self.settings))
+        if redo := self.row.redo:
+            borrowed = (replace(entry, cache=cache) for cache in map(place, redo.caches))
+            entry = next((other for other in borrowed if other.read()), entry)
+        return (yield from ledger.need(entry, stages.prepare, source, self.settings))
 
-    def _match(self, references: dict[str, Reference], facts: dict[str, Any]) -> Brief:
-        self.outcome.stage = "evaluate" if self.row.textured else "distill"
+    def _match(self, references: Mapping[str, Reference], facts: dict[str, Any]) -> Brief:
+        self.ledger.task = "evaluate" if self.row.textured else "distill"
         names, brief = facts["names"], self.row.brief(references, facts)
         self.outcome.instances = [
             {"instance": name, "reference": r.image and str(r.image), "prompt": r.prompt or None}
@@ -113,19 +107,20 @@ class Pipeline:
         return brief
 
     def _generate(self, brief: Brief) -> Generator[Task, None, Brief]:
-        if not (wanted := brief.to_generate()):
+        settings = self.settings
+        if not (settings.distill and (wanted := brief.to_generate())):
             return brief
-        prompts, settings = (
-            sorted(set(wanted.values())),
-            self.settings.model_dump(include=GENERATION),
+        prompts = sorted(set(wanted.values()))
+        entry = self.ledger.entry(
+            "generate",
+            prompts=prompts,
+            models=self.weights.of("base_model"),
+            settings=settings.model_dump(include=GENERATION),
         )
-        entry = self._entry(
-            "generate", prompts=prompts, models=self.weights.of("base_model"), settings=settings
+        stored = yield from self.ledger.need(
+            entry, stages.generate, prompts, settings, gpu=settings.needs_gpu
         )
-        yield Task(entry, stages.generate, (prompts, self.settings), self._gpu("throughout"))
-        pictures = {
-            key: entry.folder / f"{prompts.index(words)}.png" for key, words in wanted.items()
-        }
+        pictures = {k: stored.folder / f"{prompts.index(words)}.png" for k, words in wanted.items()}
         published = {
             key: f"generated/{n:02}-{re.sub(r'[^0-9A-Za-z]+', '-', key)[:60]}.png"
             for n, key in enumerate(wanted)
@@ -136,130 +131,132 @@ class Pipeline:
                 record["reference"] = published[key]
         return brief.with_pictures({key: UPath(picture) for key, picture in pictures.items()})
 
-    def _distill(self, prepared: Entry, brief: Brief) -> Generator[Task, None, Entry]:
-        settings = self.settings
-        # Models count by their content, not by where they are.
-        models = self.weights.of(
-            "base_model", "controlnet", "ip_adapter", *(SR_MODELS if settings.sr_weight else ())
+    def _draft(self, prepared: Stored, brief: Brief) -> Generator[Task, None, Stored | None]:
+        settings, redo = self.settings, self.row.redo
+        if settings.start == "grey" and not redo:
+            return None
+        entry = self.ledger.entry(
+            "draft",
+            prepared=prepared.key,
+            references=settings.start == "draft" and self._contents(brief),
+            placing=[
+                (r.scale, k == "default") for r, k in zip(brief.references, brief.keys, strict=True)
+            ],
+            distill=settings.distill,
+            earlier=redo and [self._digest(redo.albedo), redo.instances(prepared.result["names"])],
         )
-        method = {
-            key: value
-            for key, value in DistillSettings.of(settings).items()
-            if key not in ModelSettings.model_fields
-        }
-        entry = self._entry(
+        return (yield from self.ledger.need(entry, stages.draft, prepared, brief, settings, redo))
+
+    def _distill_and_bake(
+        self, prepared: Stored, drafted: Stored | None, brief: Brief
+    ) -> Generator[Task, None, Stored]:
+        settings, redo, ledger = self.settings, self.row.redo, self.ledger
+        gpu, only = settings.needs_gpu, redo and redo.instances(prepared.result["names"])
+        # Models count by their content, not by where they are.
+        used = ("base_model", "controlnet", "ip_adapter", *SR_MODELS * bool(settings.sr_weight))
+        distilling = ledger.entry(
             "distill",
             prepared=prepared.key,
+            draft=drafted and drafted.key,
             references=self._contents(brief),
-            models=models,
-            settings=method,
+            models=self.weights.of(*used),
+            settings=settings.model_dump(include=METHOD),
         )
-        if not entry.is_complete():
-            brief.pictures()  # a picture that cannot be read should not first wait for a GPU
-        yield Task(
-            entry, stages.distill, (prepared.folder, brief, settings), self._gpu("throughout")
-        )
-        self.outcome.scene |= read_json(entry.folder / "summary.json")
-        return entry
-
-    def _bake(self, prepared: Entry, distilled: Entry) -> Generator[Task, None, Entry]:
-        models = self.weights.of(*(SR_MODELS if self.settings.post_sr else ()))
-        entry = self._entry(
-            "bake", distilled=distilled.key, models=models, settings=BakeSettings.of(self.settings)
-        )
-        yield Task(
-            entry,
-            stages.bake,
-            (prepared.folder, distilled.folder, self.settings),
-            self._gpu("on request"),
-        )
-        coverage = read_json(entry.folder / "instances.json")
+        baking = {
+            "texture": distilling.key if settings.distill else drafted and drafted.key,
+            "models": self.weights.of(*SR_MODELS * settings.post_sr),
+            "settings": BakeSettings.of(settings),
+        }
+        entry, start = ledger.entry("bake", **baking), (prepared, drafted, only)
+        bake: tuple[Any, ...] = stages.bake, prepared, drafted, settings, redo
+        if settings.distill:
+            is_baked = bool(entry.read())
+            distilled = yield from ledger.need(
+                *(distilling, stages.distill, *start, brief, settings),
+                gpu=gpu,
+                spare=[stages.FIELD] * is_baked,
+                check=brief.pictures,
+            )
+            self.outcome.scene |= distilled.result
+            self._files |= distilled.paths("progress/")
+            bake = stages.bake_field, *start, distilled, settings
+            if gpu and not is_baked:  # the GPU is given back before any file is encoded
+                texels = yield from ledger.need(
+                    ledger.entry("texels", **baking), stages.texels, *bake[1:], gpu=True
+                )
+                bake = stages.bake, prepared, texels, settings, None
+        baked = yield from ledger.need(entry, *bake)
+        ledger.drop("texels", stages.TEXELS)
+        if not settings.keep_field:
+            ledger.drop("distill", stages.FIELD)
         for record in self.outcome.instances:
-            record |= coverage[record["instance"]]
-        self._files |= {name: entry.folder / name for name in SCENE_FILES}
-        return entry
+            record |= baked.result[record["instance"]]
+        self._files |= baked.paths()
+        return baked
 
-    def _evaluate(self, mesh: Source, key: str, brief: Brief) -> Iterator[Task]:
-        row, settings, skipped = self.row, self.settings, self.weights.skipped_metrics
+    def _publish(self, key: str, prepared: Stored, brief: Brief) -> None:
+        self._contents(brief)
+        if self.folder:
+            facts = {"key": key, "atlas": prepared.result.get("atlas"), "sha256": self._inputs}
+            publish_scene(self.folder, self._files, facts, self.settings, self.weights)
+            self._is_published = True
+
+    def _evaluate(
+        self, prepared: Stored, baked: Stored | None, key: str, brief: Brief
+    ) -> Iterator[Task]:
+        row, settings, ledger = self.row, self.settings, self.ledger
+        skipped, scene = self.weights.skipped_metrics, self.outcome.scene
         metrics = [metric for metric in METRICS if metric not in skipped]
-        models = {METRIC_MODELS[metric] for metric in metrics if metric in METRIC_MODELS}
-        protocol = settings.model_dump(include={"cameras", "prompt", "clip_architecture"})
-        entry = self._entry(
+        models = sorted({METRIC_MODELS[metric] for metric in metrics if metric in METRIC_MODELS})
+        entry = ledger.entry(
             "evaluate",
             mesh=key,
             references=self._contents(brief),
             metrics=metrics,
             models=self.weights.of(*models),
-            settings=protocol,
+            settings=settings.model_dump(include={"cameras", "prompt", "clip_architecture"}),
         )
+        facts = prepared.result
+        mesh = Source(row.textured or row.scene, up=facts["up"], unit=facts["metres"])
         original = row.source if row.textured and row.textured != row.scene else None
-        yield Task(entry, stages.evaluate, (mesh, original, brief, settings, metrics))
-        self.outcome.scene |= {f"{metric}_reason": reason for metric, reason in skipped.items()}
-        self.outcome.scene["metric_models"] = (
-            ", ".join(getattr(settings, model) for model in sorted(models)) or None
+        evaluated = yield from ledger.need(
+            entry, stages.evaluate, baked, mesh, original, brief, settings, metrics
         )
-        self._take_scores(entry)
-        if self.folder:
-            files = [*entry.folder.glob("views/*"), entry.folder / "features.npz"]
-            copy_files(self.folder, {str(file.relative_to(entry.folder)): file for file in files})
+        scene |= {f"{metric}_reason": reason for metric, reason in skipped.items()}
+        scene["metric_models"] = ", ".join(getattr(settings, model) for model in models) or None
+        self._take_scores(evaluated)
         if large := [metric for metric in metrics if METRIC_MODELS.get(metric) == "qalign_model"]:
-            judged = self._entry("evaluate", evaluated=entry.key)
-            yield Task(
-                judged,
-                stages.judge,
-                (entry.folder, settings, large),
-                "throughout" if self.weights.gpu else "never",
-                batched=True,
-            )
-            self._take_scores(judged)
+            entry = ledger.entry("judge", evaluated=entry.key)
+            arguments = stages.judge, evaluated, settings, large
+            self._take_scores((yield from ledger.need(entry, *arguments, gpu=self.weights.gpu)))
+        scene["seconds"] = sum(s.seconds for task, s in ledger.stored.items() if task != "texels")
+        if self.folder:
+            details = {
+                "instances": self.outcome.instances,
+                "pictured": evaluated.result["pictured"],
+                "up": facts["up"],
+                "metres": facts["metres"],
+            }
+            files = evaluated.paths("views/") | evaluated.paths("features")
+            publish_scores(self.folder, files, {"key": evaluated.key, **scene, **details})
 
-    def _take_scores(self, entry: Entry) -> None:
-        scores = read_json(entry.folder / "scores.json")
-        self.outcome.scene |= scores["scene"]
-        for metric, values in scores["instances"].items():
+    def _take_scores(self, stored: Stored) -> None:
+        self.outcome.scene |= stored.result["scene"]
+        for metric, values in stored.result["instances"].items():
             for instance, value in values.items():
                 self.outcome.instances[int(instance)][metric] = value
 
-    def _publish(self, key: str, brief: Brief) -> None:
-        self._contents(brief)
-        models = {
-            name: {
-                "location": getattr(self.settings, name),
-                "content": digest,
-                "licence": licence(name, self.settings),
-            }
-            for name, digest in self.weights.models.items()
-        }
-        provenance = {
-            "format": FORMAT,
-            "customtex": __version__,
-            "key": key,
-            "sha256": dict(sorted(self._inputs.items())),
-            "models": models,
-            "settings": self.settings.model_dump(mode="json"),
-        }
-        if self.folder:
-            publish(self.folder, self._files, provenance)
-
-    def _entry(self, stage: str, **inputs: Any) -> Entry:
-        self.outcome.stage = stage
-        self._entries.append(
-            Entry(self.cache, stage, content_key(stage=stage, version=VERSIONS[stage], **inputs))
-        )
-        return self._entries[-1]
-
     def _digest(self, file: UPath) -> str:
         if str(file) not in self._inputs:
-            self._inputs[str(file)] = file_digest(file)
+            self._inputs[str(file)] = self._digests(file)
         return self._inputs[str(file)]
 
-    def _contents(self, brief: Brief) -> list[list[str | None]]:
-        return [
-            [*(self._digest(file) if file else None for file in (r.image, r.mask)), r.prompt]
-            for r in brief.references
-        ]
-
-    def _gpu(
-        self, need: Literal["throughout", "on request"]
-    ) -> Literal["never", "throughout", "on request"]:
-        return need if self.settings.needs_gpu else "never"
+    def _contents(self, brief: Brief) -> dict[str, list[str | None]]:
+        """By instance."""
+        return {
+            record["instance"]: [
+                *(self._digest(f) if f else None for f in (r.image, r.mask)),
+                r.prompt,
+            ]
+            for record, r in zip(self.outcome.instances, brief.references, strict=True)
+        }

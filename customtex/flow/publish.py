@@ -1,54 +1,108 @@
-"""Copy a row's outputs from the cache into the folder that the user reads."""
+"""Copy a row's outputs from the cache into the folder that the user reads.
 
-import shutil
+A marker file goes first and comes back last: where it is, the files are those that it names.
+Files are copied, not linked, so that painting on a result cannot change the cache. A copy of the
+same result is left alone, for the same reason.
+"""
+
+import json
+import sys
 from collections.abc import Mapping
-from pathlib import Path
+from contextlib import ExitStack
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from upath import UPath
 
-from customtex.flow.store import read_json, replacing, write_json
-from customtex.settings import InputError
+from customtex import __version__
+from customtex.errors import InputError
+from customtex.files import Place, copy, read_json, replacing, write_bytes, write_json
+from customtex.flow.store import FORMAT
+from customtex.flow.weights import Weights
+from customtex.priors.catalog import licence
+from customtex.report.page import details_script
+from customtex.settings import Settings
 
-SCENE_FILES = ("scene.glb", "albedo.png", "scene.obj", "scene.mtl")
+PROVENANCE, SCORES, DETAILS = "provenance.json", "scores.json", "views/details.js"
+LIBRARIES = ("torch", "diffusers", "transformers", "peft", "trimesh", "xatlas", "embreex", "numpy")
 
 
-def require_apart(folder: Path, *inputs: UPath | None) -> None:
-    outputs = [(folder / name).resolve() for name in SCENE_FILES]
-    for file in inputs:
-        if file and Path(file.path).resolve() in outputs:
+def require_apart(folder: Place, *inputs: UPath | None) -> None:
+    for file in filter(None, inputs):
+        named_alike = file.name in ("scene.glb", "scene.obj")
+        if named_alike and str(file.resolve()) == str((folder / file.name).resolve()):
             raise InputError(f"the result would overwrite {file}; choose another output folder")
 
 
-def publish(folder: Path, files: Mapping[str, Path], provenance: dict[str, Any]) -> None:
-    """`provenance.json` goes first and comes back last: where it is, the files are those it names.
+@cache
+def _versions() -> dict[str, str]:
+    python = ".".join(map(str, sys.version_info[:3]))
+    return {"customtex": __version__, "python": python, **{n: version(n) for n in LIBRARIES}}
 
-    Files are copied, not linked, so that painting on a result cannot change the cache. A copy of
-    the same result is left alone, for the same reason.
+
+def publish_scene(
+    folder: Place,
+    files: Mapping[str, Place],
+    facts: dict[str, Any],
+    settings: Settings,
+    weights: Weights,
+) -> None:
+    models = {
+        name: {
+            "location": getattr(settings, name),
+            "content": digest,
+            "licence": licence(name, settings),
+        }
+        for name, digest in weights.models.items()
+    }
+    record = {**facts, "models": models, "settings": settings.model_dump(mode="json")}
+    _publish(folder, [PROVENANCE, SCORES], files, record, {"versions": _versions()})
+
+
+def publish_scores(folder: Place, files: Mapping[str, Place], record: dict[str, Any]) -> None:
+    if _publish(folder, [SCORES], files, record, {}) or not (folder / DETAILS).exists():
+        write_bytes(folder / DETAILS, details_script(folder, record))
+
+
+def _publish(
+    folder: Place,
+    markers: list[str],
+    files: Mapping[str, Place],
+    record: dict[str, Any],
+    origin: dict[str, Any],
+) -> bool:
+    """The first marker is this result's; the others describe it, and end with it.
+
+    `origin` stays as it was when the result was first published. Says if anything has changed.
     """
-    marker = folder / "provenance.json"
-    try:
-        earlier = read_json(marker)
-        current, stale = earlier["key"] == provenance["key"], earlier["files"]
-    except (OSError, ValueError, KeyError, TypeError):
-        current, stale = False, []
-    if not current:
-        marker.unlink(missing_ok=True)
-        for path in (
-            *(folder / name for name in {*stale, *files}),
-            *folder.glob("views/overview-*.png"),
-        ):
-            if path.resolve().is_relative_to(folder.resolve()):
-                path.unlink(missing_ok=True)
-    folder.mkdir(parents=True, exist_ok=True)
-    copy_files(
-        folder, {name: source for name, source in files.items() if not (folder / name).exists()}
-    )
-    write_json(marker, {**provenance, "files": list(files)})
+    earlier = read_json(folder / markers[0]) or {}
+    current = earlier.get("key") == record["key"]
+    wanted = {
+        name: source for name, source in files.items() if not (current and (folder / name).exists())
+    }
+    origin = {name: earlier.get(name) for name in origin} if current else origin
+    record = json.loads(json.dumps({"format": FORMAT, **record, **origin, "files": list(files)}))
+    if not wanted and record == earlier:
+        return False
+    with ExitStack() as renames:
+        if isinstance(folder, Path):  # all are copied before any is replaced, as the disk may fill
+            for name, source in wanted.items():
+                copy(source, renames.enter_context(replacing(folder / name)))
+            wanted = {}
+        if not current:
+            _retract(folder, markers, keep=files)
+        for name, source in wanted.items():
+            copy(source, folder / name)
+    write_json(folder / markers[0], record, indent=2)
+    return True
 
 
-def copy_files(folder: Path, files: Mapping[str, Path]) -> None:
-    for name, source in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        with replacing(folder / name) as partial:
-            shutil.copyfile(source, partial)
+def _retract(folder: Place, markers: list[str], keep: Mapping[str, Place]) -> None:
+    for marker in reversed(markers):
+        if earlier := read_json(folder / marker):
+            (folder / marker).unlink()
+            for name in map(PurePosixPath, {*earlier.get("files", ()), DETAILS} - keep.keys()):
+                if not (name.is_absolute() or ".." in name.parts):
+                    (folder / str(name)).unlink(missing_ok=True)

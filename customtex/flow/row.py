@@ -1,18 +1,22 @@
 """One texturing, as a manifest's row or a command line asks for it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from upath import UPath
 
+from customtex.api import Location
+from customtex.errors import InputError
+from customtex.files import locate
+from customtex.flow.redo import Redo
 from customtex.references.brief import Brief
 from customtex.references.sets import Reference, read_reference_set
 from customtex.references.words import category_prompts
 from customtex.scene.front.room import model_picture
 from customtex.scene.load import is_house
 from customtex.scene.source import Source
-from customtex.settings import InputError, Settings
+from customtex.settings import Settings, resolve_settings
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,35 @@ class Row:
     """The scene as another tool has textured it. Such a row is only scored."""
     room: str | None = None
     assets: UPath | None = None
+    redo: Redo | None = None
+
+    @classmethod
+    def from_call(
+        cls,
+        scene: Location,
+        settings: Mapping[str, Any],
+        references: Location | None,
+        pictures: Mapping[str, Location],
+        room: str | None,
+        assets: Location | None,
+        earlier: Location | None = None,
+        only: Sequence[str] = (),
+    ) -> Self:
+        """With no `only`, what is redone is what `pictures` names."""
+        if only and not earlier:
+            raise InputError("--only needs --from, the result to keep the rest of")
+        only = [only] if isinstance(only, str) else only or list(pictures)
+        redo = Redo.read(locate(str(earlier)), only) if earlier else None
+        return cls(
+            id=(path := locate(str(scene))).stem,
+            scene=path,
+            references=locate(str(references)) if references else None,
+            settings=redo.settings(settings) if redo else resolve_settings(settings),
+            overrides={name: Reference(locate(str(image))) for name, image in pictures.items()},
+            room=room,
+            assets=locate(str(assets)) if assets else None,
+            redo=redo,
+        )
 
     @property
     def source(self) -> Source:
@@ -53,4 +86,8 @@ class Row:
         for name, model in facts["models"].items():
             if picture := model_picture(self.source, model):
                 own[name] = Reference(picture)
-        return Brief.match(facts["names"], references, self.overrides, own)
+        brief = Brief.match(facts["names"], references, self.overrides, own)
+        if not self.redo:
+            return brief
+        self.redo.require_same_atlas(facts)
+        return brief.narrowed(self.redo.instances(facts["names"]))

@@ -11,11 +11,11 @@ from typing import Any
 import pandas as pd
 from upath import UPath
 
+from customtex.errors import InputError
 from customtex.flow.task import describe
 from customtex.references.sets import read_reference_set
 from customtex.scene.front.future import open_future
 from customtex.scene.front.house import House, Room
-from customtex.settings import InputError
 
 Record = dict[str, Any]
 
@@ -73,7 +73,7 @@ def scan(
     folder: UPath, scanner: Scanner, limit: int | None = None, sets: Sequence[UPath] = ()
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The manifest, with a row for each room and each of `sets`; and what was skipped, and why."""
-    houses, skipped = _houses(folder), []
+    houses, skipped = _houses(folder), list[Record]()
     open_future(scanner.assets, folder)
     if len({references.stem.casefold() for references in sets}) < len(sets):
         raise InputError("the reference sets need different names, which go into the rows' ids")

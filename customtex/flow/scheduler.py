@@ -1,128 +1,132 @@
-"""Keep rows moving through their tasks on Ray. Ray places the tasks; this decides what is next."""
+"""Keep rows moving: start enough to feed the cluster, and share the tasks they have in common."""
 
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 
 import ray
 
+from customtex.flow.dispatch import Dispatcher, Order
 from customtex.flow.pipeline import Outcome, Pipeline
 from customtex.flow.progress import Meter
-from customtex.flow.remote import submit
-from customtex.flow.task import Attempt, Task, describe
+from customtex.flow.rates import Rates
+from customtex.flow.row import Row
+from customtex.flow.task import Attempt, Task
 
-BATCH_SIZE, BATCH_WAIT = 64, 600
-"""A batch goes when it is so large, when it has waited so many seconds, or at the end."""
-
-
-@dataclass
-class Wanted:
-    """A task, and the rows that wait for its output."""
-
-    task: Task
-    rows: list[tuple[Pipeline, Iterator[Task]]] = field(default_factory=list)
-    since: float = field(default_factory=time.monotonic)
+WATCH_EVERY = 1.0
 
 
 class Scheduler:
-    def __init__(self, pipelines: Iterable[Pipeline], meter: Meter) -> None:
-        self.meter = meter
-        self.waiting = deque(pipelines)
-        self.wanted: dict[str, Wanted] = {}
-        self.held: list[Wanted] = []
-        self.running: dict[ray.ObjectRef, list[Wanted]] = {}
+    """Rows go by their position in the manifest."""
+
+    def __init__(
+        self, rows: Sequence[Row], start: Callable[[Row], Pipeline], meter: Meter, threads: int
+    ) -> None:
+        """`threads` read the cache and publish, so that a GPU's next task never waits for that."""
+        self.rows, self.start, self.meter = rows, start, meter
         self.outcomes: dict[str, Outcome] = {}
         self.trace: list[tuple[str, Attempt]] = []
+        self.rates, self.stopped = Rates(), ""
+        self._waiting, self._dispatcher = deque(range(len(rows))), Dispatcher()
+        self._threads = ThreadPoolExecutor(threads)
+        self._active: dict[int, Pipeline | None] = {}
+        self._orders: dict[str, tuple[Order, list[int]]] = {}
+        self._made: dict[str, str] = {}
+        self._failed: set[int] = set()
+        self._resources, self._watched = ray.cluster_resources(), time.monotonic()
 
     @property
     def busy(self) -> bool:
-        return bool(self.waiting or self.wanted)
+        return bool(self._waiting or self._active)
 
     def poll(self) -> None:
-        """Start rows while there is room, and wait briefly for a task to end."""
-        resources = ray.cluster_resources()
-        while self.waiting and self._has_room(self.waiting[0], resources):
-            pipeline = self.waiting.popleft()
-            self._advance(pipeline, pipeline.tasks())
-        if self.held and (
-            len(self.held) >= BATCH_SIZE
-            or time.monotonic() - self.held[0].since > BATCH_WAIT
-            or not self.running
-        ):
-            self._submit(self.held)
-            self.held = []
-        for reference in ray.wait(list(self.running), timeout=0.5)[0]:
-            self._collect(reference)
-        self.meter.update(
-            {
-                p.row.id: (w.task.entry.stage, w.task.progress())
-                for w in self.wanted.values()
-                for p, _ in w.rows
-            }
+        while self._waiting and self._has_room(self.rows[self._waiting[0]]):
+            self._active[number := self._waiting.popleft()] = None
+            self._advance(number, None)
+        sharing = sum(len(numbers) - 1 for _, numbers in self._orders.values())
+        self._dispatcher.poll(len(self._waiting) + len(self._active) - sharing)
+        if time.monotonic() - self._watched > WATCH_EVERY:
+            self._dispatcher.watch()
+            self._resources, self._watched = ray.cluster_resources(), time.monotonic()
+            self.meter.update(
+                {
+                    self.rows[number].id: (order.task.entry.task, order.share)
+                    for order, numbers in self._orders.values()
+                    for number in numbers
+                }
+            )
+
+    def close(self) -> None:
+        self._dispatcher.close()
+        self._threads.shutdown(cancel_futures=True)
+
+    def attempts(self) -> list[tuple[str, Attempt]]:
+        unfinished = filter(None, self._active.values())
+        return self.trace + [(p.row.id, a) for p in unfinished for a in p.ledger.attempts]
+
+    def _has_room(self, row: Row) -> bool:
+        """Enough rows to feed every slot and grow an autoscaler; few enough that rows finish."""
+        gpu = row.settings.needs_gpu
+        past = ("bake", "evaluate", "judge") if gpu else ("judge",)
+        ahead = sum(not (p and p.ledger.task in past) for p in self._active.values())
+        return ahead < 2 * self._resources.get("GPU" if gpu else "CPU", 0) + 2
+
+    def _advance(self, number: int, last: Attempt | None) -> None:
+        def advance() -> Task | None:
+            pipeline = self._active[number] = self._active[number] or self.start(self.rows[number])
+            return pipeline.next_task(last)
+
+        self._threads.submit(advance).add_done_callback(
+            lambda future: self._dispatcher.events.put(partial(self._advanced, number, future))
         )
 
-    def cancel(self) -> None:
-        for reference in self.running:
-            ray.cancel(reference, force=True)
+    def _advanced(self, number: int, future: Future[Task | None]) -> None:
+        if not (task := future.result()):
+            return self._finish(number)
+        key = task.entry.key
+        if key in self._made and task.entry.read():  # made since the row looked
+            return self._advance(number, _shared(task.entry.task, self._made[key]))
+        if key not in self._orders:
+            order = Order(task, self.rows[number].settings, number, partial(self._attempted, key))
+            self._orders[key] = order, []
+            self._dispatcher.submit(order)
+        self._orders[key][1].append(number)
 
-    def _has_room(self, pipeline: Pipeline, resources: dict[str, float]) -> bool:
-        """Enough rows to feed every slot and grow an autoscaler; few enough that rows finish."""
-        slots = resources.get("GPU" if pipeline.settings.needs_gpu else "CPU", 0)
-        return sum(len(w.rows) for w in self.wanted.values() if not w.task.batched) < 2 * slots + 2
+    def _attempted(self, key: str, attempt: Attempt, final: bool) -> None:
+        first, *others = (self._orders.pop(key) if final else self._orders[key])[1]
+        if not final:
+            pipeline = self._active[first]
+            assert pipeline
+            return pipeline.ledger.note(attempt)
+        self._advance(first, attempt)
+        if attempt.status == "done":
+            self._made[key] = self.rows[first].id
+            attempt = _shared(attempt.task, self.rows[first].id)
+        for number in others:
+            self._advance(number, attempt)
 
-    def _submit(self, batch: list[Wanted]) -> None:
-        self.running[submit([wanted.task for wanted in batch])] = batch
+    def _finish(self, number: int) -> None:
+        pipeline = self._active.pop(number)
+        assert pipeline
+        row, outcome = pipeline.row, pipeline.outcome
+        self.outcomes[row.id] = outcome
+        self.trace += [(row.id, attempt) for attempt in pipeline.ledger.attempts]
+        self.meter.finish_row(row.id, outcome.error)
+        if outcome.error is None:
+            return self.rates.measure(row.settings, pipeline.ledger)
+        # Neighbours in the manifest, not in time: bad input fails at once, long before others end.
+        self._failed.add(number)
+        low, high = number, number
+        while low - 1 in self._failed and high - low < row.settings.max_failures:
+            low -= 1
+        while high + 1 in self._failed and high - low < row.settings.max_failures:
+            high += 1
+        if self._waiting and 0 < row.settings.max_failures <= high - low + 1:
+            self.stopped = f"{high - low + 1} rows failed in succession (see max_failures)"
+            self._waiting.clear()
 
-    def _advance(self, pipeline: Pipeline, tasks: Iterator[Task]) -> None:
-        """Pass over stored outputs, to the first task that has to run or to the row's end."""
-        try:
-            for task in tasks:
-                if not task.entry.is_complete():
-                    return self._want(task).rows.append((pipeline, tasks))
-                self.trace.append(
-                    (
-                        pipeline.row.id,
-                        Attempt(task.entry.stage, "cached", "stored output for the same inputs"),
-                    )
-                )
-        except Exception as error:
-            pipeline.outcome.error = describe(error)
-            self.trace.append(
-                (pipeline.row.id, Attempt(pipeline.outcome.stage, "failed", describe(error)))
-            )
-        self._finish(pipeline)
 
-    def _want(self, task: Task) -> Wanted:
-        if task.entry.key not in self.wanted:
-            wanted = self.wanted[task.entry.key] = Wanted(task)
-            if task.batched:
-                self.held.append(wanted)
-            else:
-                self._submit([wanted])
-        return self.wanted[task.entry.key]
-
-    def _collect(self, reference: ray.ObjectRef) -> None:
-        batch = self.running.pop(reference)
-        try:
-            attempts = ray.get(reference)
-        except ray.exceptions.RayError as error:
-            attempts = [
-                Attempt(wanted.task.entry.stage, "failed", describe(error)) for wanted in batch
-            ]
-        for wanted, attempt in zip(batch, attempts, strict=True):
-            del self.wanted[wanted.task.entry.key]
-            for pipeline, tasks in wanted.rows:
-                self.trace.append((pipeline.row.id, attempt))
-                if attempt.status == "failed":
-                    pipeline.outcome.error = attempt.reason
-                    self._finish(pipeline)
-                else:
-                    attempt = Attempt(
-                        attempt.stage, "cached", f"shared with row {wanted.rows[0][0].row.id}"
-                    )
-                    self._advance(pipeline, tasks)
-
-    def _finish(self, pipeline: Pipeline) -> None:
-        self.outcomes[pipeline.row.id] = pipeline.outcome
-        self.meter.finish_row(pipeline.row.id, pipeline.outcome.error)
+def _shared(task: str, row_id: str) -> Attempt:
+    return Attempt(task, "cached", f"shared with row {row_id}")

@@ -1,149 +1,237 @@
-"""The stages, each a function from stored inputs to stored outputs.
+"""The tasks, each a function from stored inputs to files and a small result.
 
 Each imports what it needs when it runs: torch and diffusers take seconds to load, and neither the
 driver nor a worker that only unwraps should pay for them.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import hashlib
+import io
+import time
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from customtex.flow.store import PROVISIONAL, write_json
+import numpy as np
+from PIL import Image
+
+from customtex.files import copy, sizes
+from customtex.flow.redo import Redo
+from customtex.flow.task import Context
 from customtex.references.brief import Brief
 from customtex.scene.load import load
 from customtex.scene.source import Source
 from customtex.settings import Settings
 
 if TYPE_CHECKING:
-    import numpy as np
+    from customtex.distill.loop import Start
 
-    from customtex.metrics.score import Scores
-
-PREVIEWS, PREVIEW_SIZE = 4, 512
-
-
-@dataclass(frozen=True)
-class Context:
-    out: Path
-    scratch: Path
-    progress: Callable[[float], None]
-    """Takes the share of the stage that is done."""
-    on_device: Callable[..., Any]
-    """Calls a function with its arguments where the row's device is, holding it only meanwhile."""
-    hold: Callable[..., Any]
-    """Enters `manager(*arguments)` once for a whole batch of tasks, and gives its value."""
+FIELD, TEXELS = "field.safetensors", "texels.npy"
+Result = dict[str, Any]
 
 
-def prepare(context: Context, source: Source, settings: Settings) -> None:
+def prepare(context: Context, source: Source, settings: Settings) -> Result:
     from customtex.layout.record import Layout
 
     loaded = load(source)
-    Layout.plan(loaded.scene, settings, loaded.sphere, loaded.notes).save(context.out)
-    write_json(context.out / "facts.json", loaded.facts())
+    layout = Layout.plan(loaded.scene, settings, loaded.sphere, loaded.notes)
+    layout.save(context.out)
+    return loaded.facts() | {"atlas": hashlib.sha256(layout.texel_faces.data).hexdigest()}
 
 
-def list_instances(context: Context, source: Source) -> None:
+def list_instances(context: Context, source: Source) -> Result:
     """All the preparation that a scene needs if it is only to be scored."""
-    write_json(context.out / "facts.json", load(source).facts())
+    return load(source).facts()
 
 
-def generate(context: Context, prompts: list[str], settings: Settings) -> None:
+def generate(context: Context, prompts: list[str], settings: Settings) -> Result:
     from customtex.references.generate import generate_pictures
 
     for number, image in enumerate(generate_pictures(prompts, settings)):
         image.save(context.out / f"{number}.png")
         context.progress((number + 1) / len(prompts))
+    return {}
 
 
-def distill(context: Context, prepared: Path, brief: Brief, settings: Settings) -> None:
+def draft(
+    context: Context, prepared: Path, brief: Brief, settings: Settings, redo: Redo | None
+) -> Result:
+    """For distillation, the texture that it starts from. Otherwise a placement, for any size."""
+    from customtex.draft.paint import paint
+    from customtex.draft.placement import Placement
+    from customtex.layout.record import Layout
+
+    layout = Layout.load(prepared)
+    only = redo.instances(layout.scene.names) if redo else None
+    if settings.start == "draft":
+        placement = Placement.plan(layout, brief, only)
+    else:
+        placement = Placement.grey(layout, only)
+    if settings.distill:
+        base = paint(layout, placement, _canvas(settings.atlas_size, redo))
+        Image.fromarray(base).save(context.out / "base.png", compress_level=1)
+    else:
+        placement.save(context.out / "placement.npz")
+    return {}
+
+
+def _canvas(size: int, redo: Redo | None) -> np.ndarray:
+    if redo:
+        return np.array(Image.open(io.BytesIO(redo.albedo.read_bytes())).convert("RGB"))
+    return np.zeros((size, size, 3), np.uint8)
+
+
+def _start(drafted: Path | None, only: list[int] | None) -> "Start":
+    from customtex.distill.loop import Start
+
+    return Start(np.asarray(Image.open(drafted / "base.png")) if drafted else None, only)
+
+
+def distill(
+    context: Context,
+    prepared: Path,
+    drafted: Path | None,
+    only: list[int] | None,
+    brief: Brief,
+    settings: Settings,
+) -> Result:
     from safetensors.torch import save_file
 
     from customtex.distill import loop
     from customtex.layout.record import Layout
+    from customtex.priors.models import Models, loaded_models
 
-    distiller = loop.distill(
-        Layout.load(prepared), brief, settings, context.scratch / "checkpoint.pt", context.progress
-    )
-    save_file(
-        {**distiller.field.state_dict(), "seen": distiller.seen}, context.out / "field.safetensors"
-    )
-    skipped = int(distiller.field_optimizer.skipped + distiller.lora_optimizer.skipped)
-    write_json(context.out / "summary.json", {"skipped_updates": skipped})
+    if context.low_memory:
+        workers = min(1, settings.view_workers)
+        settings = settings.model_copy(update={"low_memory": True, "view_workers": workers})
+    models, marks = context.keep(loaded_models, Models.recipe(settings)), []
+
+    def progress(share: float) -> None:
+        marks.append((time.monotonic(), share))
+        context.progress(share)
+
+    layout, start = Layout.load(prepared), _start(drafted, only)
+    distiller = loop.distill(layout, brief, settings, models, context.scratch, start, progress)
+    save_file({**distiller.field.state_dict(), "seen": distiller.seen}, context.out / FIELD)
+    for name in sizes(context.scratch / "progress"):
+        copy(context.scratch / "progress" / name, context.out / "progress" / name)
+    seconds, share = np.subtract(marks[-1], marks[0]).tolist()
+    return {
+        "skipped_updates": int(
+            distiller.field_optimizer.skipped + distiller.lora_optimizer.skipped
+        ),
+        "steps": distiller.steps_done,
+        "step_seconds": seconds / share / distiller.steps_done if share else None,
+    }
 
 
-def bake(context: Context, prepared: Path, distilled: Path, settings: Settings) -> None:
-    from customtex.bake.export import export_scene
-    from customtex.layout.coverage import coverage
-    from customtex.layout.record import Layout
-
-    texture, seen = context.on_device(_bake_texels, prepared, distilled, settings)
-    scene = Layout.load(prepared).scene
-    export_scene(scene, texture, context.out)
-    write_json(context.out / "instances.json", coverage(scene, seen, settings.texture_size))
-
-
-def _bake_texels(
-    prepared: Path, distilled: Path, settings: Settings
-) -> "tuple[np.ndarray, np.ndarray]":
+def texels(
+    context: Context,
+    prepared: Path,
+    drafted: Path | None,
+    only: list[int] | None,
+    distilled: Path,
+    settings: Settings,
+) -> Result:
+    """The part of baking that needs the device."""
     import torch
     from safetensors.torch import load_file
 
     from customtex.bake.texels import bake_texture, widen
-    from customtex.field.texture import TextureField
     from customtex.layout.record import Layout
     from customtex.priors.precision import compute_dtype
 
     layout, device = Layout.load(prepared), torch.device(settings.device)
-    state, dtype = (
-        load_file(distilled / "field.safetensors"),
-        compute_dtype(settings.precision, device),
-    )
-    seen = state.pop("seen").to(device)
-    field = TextureField(layout.scene, settings, dtype=dtype)
+    state, dtype = load_file(distilled / FIELD), compute_dtype(settings.precision, device)
+    seen, start = state.pop("seen").to(device), _start(drafted, only)
+    field = start.field(layout, settings, dtype)
     field.load_state_dict(state)
-    texture = bake_texture(field.to(device), layout, seen, settings.texture_size)
+    texture = bake_texture(field.to(device), layout, seen, settings.texture_size, context.progress)
     if settings.post_sr:
         from customtex.bake.restore import super_resolve
 
         texture = super_resolve(texture, settings, dtype, device)
-    return texture, widen(seen).cpu().numpy()
+    if only is not None:
+        redone = np.isin(layout.scene.instance, only)[layout.faces_at(len(texture))]
+        texture = np.where(redone[..., None], texture, start.base)  # type: ignore[arg-type]
+    with (context.out / TEXELS).open("wb") as file:
+        np.save(file, texture)
+        np.save(file, np.packbits(widen(seen).cpu().numpy(), axis=1))
+    return {}
+
+
+def bake(
+    context: Context, prepared: Path, source: Path, settings: Settings, redo: Redo | None
+) -> Result:
+    """`source` is the output of `texels` or, with no distillation, of `draft`."""
+    from customtex.bake.export import export_scene
+    from customtex.bake.occlusion import bake_occlusion
+    from customtex.draft.paint import paint
+    from customtex.draft.placement import Placement
+    from customtex.layout.coverage import coverage
+    from customtex.layout.record import Layout
+
+    layout, size, seen = Layout.load(prepared), settings.texture_size, None
+    if settings.distill:
+        with (source / TEXELS).open("rb") as file:
+            texture, bits = np.load(file), np.load(file)
+        seen = np.unpackbits(bits, axis=1, count=len(bits)).astype(bool)
+    else:
+        texture = paint(layout, Placement.load(source / "placement.npz"), _canvas(size, redo))
+    occlusion = bake_occlusion(layout, size) if settings.occlusion else None
+    export_scene(layout.scene, texture, context.out, occlusion, settings.usd)
+    return coverage(layout.scene, seen, size)
+
+
+def bake_field(
+    context: Context,
+    prepared: Path,
+    drafted: Path | None,
+    only: list[int] | None,
+    distilled: Path,
+    settings: Settings,
+) -> Result:
+    """`texels` and `bake` in one, where no GPU has to be given back between them."""
+    texels(context, prepared, drafted, only, distilled, settings)
+    result = bake(context, prepared, context.out, settings, None)
+    (context.out / TEXELS).unlink()
+    return result
 
 
 def evaluate(
     context: Context,
+    baked: Path | None,
     mesh: Source,
     original: Source | None,
     brief: Brief,
     settings: Settings,
     metrics: list[str],
-) -> None:
-    import numpy as np
+) -> Result:
+    """Scores the GLB in `baked` or, without that, the file of `mesh`."""
+    from dataclasses import replace
+
+    from upath import UPath
 
     from customtex.metrics.score import MODULES, score_scene
     from customtex.metrics.subject import Subject
     from customtex.metrics.textured import VIEWS, TexturedScene
-    from customtex.render.shade import preview
+    from customtex.report.pictures import draw_pictures
 
+    mesh = replace(mesh, path=UPath(baked / "scene.glb")) if baked else mesh
     textured = TexturedScene.load(
         mesh, settings.cameras, load(original).scene if original else None
     )
     subject = Subject(textured, *brief.pictures(), settings)
     scores = score_scene(subject, [metric for metric in metrics if metric in MODULES])
     scores.scene |= {"scored_views": VIEWS, "scored_references": len(subject.pictures)}
-    _save_scores(context, scores)
-    np.savez(context.out / "features.npz", allow_pickle=False, **scores.features)
+    if scores.features:
+        np.savez(context.out / "features.npz", allow_pickle=False, **scores.features)
     if set(metrics) - set(MODULES):
         for number, image in enumerate(subject.views):
             image.save(context.out / f"scored-{number}.png", compress_level=1)
-    (context.out / "views").mkdir()
-    for number, camera in enumerate(textured.sightlines.overviews(PREVIEWS)):
-        image = preview(textured.renderer, camera, textured.paint, PREVIEW_SIZE)
-        image.save(context.out / "views" / f"overview-{number}.png", compress_level=3)
+    return scores.result() | {"pictured": draw_pictures(subject, context.out / "views")}
 
 
-def judge(context: Context, evaluated: Path, settings: Settings, metrics: list[str]) -> None:
+def judge(context: Context, evaluated: Path, settings: Settings, metrics: list[str]) -> Result:
     """The scores that need a large model: Q-Align, on the views that `evaluate` left."""
     from customtex.metrics.qalign import qalign
     from customtex.metrics.score import Scores
@@ -151,16 +239,12 @@ def judge(context: Context, evaluated: Path, settings: Settings, metrics: list[s
     from customtex.priors.files import model_files
 
     def score(metric: str) -> Score:
-        scorer = context.hold(qalign, model_files("qalign_model", settings)[0])
+        scorer = context.keep(qalign, model_files("qalign_model", settings)[0])
         return Score({metric: scorer(metric, sorted(evaluated.glob("scored-*.png")))})
 
     scores = Scores()
     for metric in metrics:
         scores.add(metric, partial(score, metric))
-    _save_scores(context, scores)
-
-
-def _save_scores(context: Context, scores: "Scores") -> None:
-    write_json(context.out / "scores.json", {"scene": scores.scene, "instances": scores.instances})
     if scores.failed:
-        (context.out / PROVISIONAL).touch()
+        context.keep.close()
+    return scores.result()

@@ -1,97 +1,132 @@
-"""Stage outputs on disk, each in a folder named by the hash of what made it."""
+"""Tasks' outputs, each under the hash of what made it.
+
+Every attempt writes a folder of its own, and a marker that names it goes last. That needs no
+rename, so it is as safe in a bucket as on a disk.
+"""
 
 import hashlib
 import json
-import shutil
+import os
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
-from customtex.settings import InputError
+from upath import UPath
+
+from customtex.files import Place, read_json, sizes, write_json
+from customtex.priors.staging import file_digest
 
 FORMAT = 1
-"""Of the output folder: its tables, provenance files and cache."""
-PROVISIONAL = "provisional"
-"""A file of this name marks an output that is usable, but that the next run should try again."""
+"""Of the output folder: its tables, JSON files and cache."""
+MARKER = "done.json"
 
 
 def content_key(**inputs: Any) -> str:
     return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:24]
 
 
-@contextmanager
-def replacing(target: Path) -> Iterator[Path]:
-    """A path to write to, which takes the place of `target` only if the block succeeds."""
-    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        yield partial
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+@dataclass(frozen=True)
+class Stored:
+    key: str
+    folder: Place
+    files: dict[str, int]
+    """Their sizes, by name."""
+    result: dict[str, Any]
+    """What the stage returned."""
+    seconds: float
 
-
-def make_output_folder(out: Path) -> Path:
-    try:
-        (out / "cache").mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write to {out}: {error}") from error
-    return out.resolve()
-
-
-def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
-
-
-def write_json(path: Path, value: Any) -> None:
-    with replacing(path) as partial:
-        partial.write_text(json.dumps(value, indent=2, ensure_ascii=False), encoding="utf-8")
+    def paths(self, prefix: str = "") -> dict[str, Place]:
+        return {name: self.folder / name for name in self.files if name.startswith(prefix)}
 
 
 @dataclass(frozen=True)
 class Entry:
-    """The place of one task's output. Its folder appears whole, or not at all."""
+    cache: Place
+    task: str
+    inputs: Mapping[str, Any]
+    """All that can change the output."""
 
-    cache: Path
-    stage: str
-    key: str
+    @cached_property
+    def key(self) -> str:
+        return content_key(task=self.task, **self.inputs)
+
+    @cached_property
+    def home(self) -> Place:
+        return self.cache / f"{self.task}/{self.key}"
 
     @property
-    def folder(self) -> Path:
-        return self.cache / self.stage / self.key
+    def scratch(self) -> Place:
+        """Outlives a failed attempt, for its checkpoints."""
+        return self.cache / f"scratch/{self.key}"
 
-    @property
-    def scratch(self) -> Path:
-        """Outlives a failed attempt, for its checkpoint."""
-        return self.cache / "scratch" / self.key
+    def new_folder(self) -> Place:
+        return self.home / uuid.uuid4().hex[:12]
 
-    def is_complete(self) -> bool:
-        if (self.folder / PROVISIONAL).exists():
-            return False
+    def commit(self, folder: Place, files: dict[str, int], result: Any, seconds: float) -> None:
+        facts = {"folder": folder.name, "files": files, "result": result, "seconds": seconds}
+        write_json(self.home / MARKER, {"format": FORMAT, "inputs": self.inputs, **facts})
+
+    def read(self, spare: Collection[str] = ()) -> Stored | None:
+        """None unless it is whole, apart from the `spare` files."""
+        if not (marker := read_json(self.home / MARKER)):
+            return None
+        folder = self.home / marker["folder"]
+        found = sizes(folder)
+        if any(
+            found.get(name) != size and name not in spare for name, size in marker["files"].items()
+        ):
+            return None
+        return Stored(self.key, folder, marker["files"], marker["result"], marker["seconds"])
+
+    def why_absent(self, earlier_key: str | None) -> str:
+        """`earlier_key` is what this task of the same row had last time."""
+        if (self.home / MARKER).exists():
+            return "its stored output is damaged or was dropped"
+        if earlier_key == self.key:
+            return "it did not finish last time"
+        if not (earlier_key and (old := read_json(self.cache / self.task / earlier_key / MARKER))):
+            return "no output is stored for this row"
+        return "changed: " + ", ".join(_changes(old["inputs"], json.loads(json.dumps(self.inputs))))
+
+
+def _changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    changes = []
+    for name in {**old, **new}:
+        before, after = old.get(name), new.get(name)
+        if before != after and isinstance(before, dict) and isinstance(after, dict):
+            changes.append(f"{name} ({', '.join(_changes(before, after))})")
+        elif before != after:
+            changes.append(name)
+    return changes
+
+
+class Digests:
+    """Input files' hashes. A file is read again only if its file system says it has changed."""
+
+    def __init__(self, cache: Place) -> None:
+        self._path = cache / "digests.json"
+        self._known: dict[str, list[str]] = read_json(self._path) or {}
+        self._saved = dict(self._known)
+
+    def __call__(self, file: UPath) -> str:
         try:
-            sizes = read_json(self.folder / "files.json")
-            return all((self.folder / name).stat().st_size == size for name, size in sizes.items())
-        except (OSError, ValueError):
-            return False
+            stamp = file.fs.ukey(file.path) if file.protocol else _stamp(file.path)
+        except OSError:
+            return file_digest(file)  # which says what is wrong
+        known = self._known.get(str(file))
+        if not known or known[0] != stamp:
+            known = self._known[str(file)] = [stamp, file_digest(file)]
+        return known[1]
 
-    @contextmanager
-    def writing(self) -> Iterator[Path]:
-        attempt = self.scratch / uuid.uuid4().hex
-        attempt.mkdir(parents=True)
-        try:
-            yield attempt
-            sizes = {
-                str(file.relative_to(attempt)): file.stat().st_size
-                for file in attempt.rglob("*")
-                if file.is_file()
-            }
-            write_json(attempt / "files.json", sizes)
-            if not self.is_complete():
-                shutil.rmtree(self.folder, ignore_errors=True)
-                self.folder.parent.mkdir(exist_ok=True)
-                attempt.rename(self.folder)
-            shutil.rmtree(self.scratch, ignore_errors=True)
-        finally:
-            shutil.rmtree(attempt, ignore_errors=True)
+    def save(self) -> None:
+        if (known := dict(self._known)) != self._saved:
+            write_json(self._path, known)
+            self._saved = known
+
+
+def _stamp(path: str) -> str:
+    """No program can set a file's change time back."""
+    stat = os.stat(path)
+    return f"{stat.st_ino} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"

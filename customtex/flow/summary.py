@@ -1,13 +1,13 @@
 """A run's scores by variant, in the shape of the paper's tables and beside its figures."""
 
+import io
 import re
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from customtex.flow.store import replacing
+from customtex.files import Place, replacing
 from customtex.metrics.distributions import frechet_distance, inception_score_of
 from customtex.metrics.published import COLUMNS, PUBLISHED
 
@@ -24,12 +24,12 @@ measured here.
 """
 
 
-def _pooled(out: Path, ids: pd.Series) -> dict[str, Any]:
+def _pooled(out: Place, ids: pd.Series) -> dict[str, Any]:
     """FID and IS depend on the number of samples, so the counts stand beside them."""
     parts: dict[str, list[np.ndarray]] = {}
     for row_id in ids:
         if (path := out / "scenes" / row_id / "features.npz").exists():
-            with np.load(path) as features:
+            with np.load(io.BytesIO(path.read_bytes())) as features:
                 for name, values in features.items():
                     parts.setdefault(name, []).append(values)
     pooled: dict[str, Any] = dict.fromkeys(
@@ -60,18 +60,16 @@ def _pooled(out: Path, ids: pd.Series) -> dict[str, Any]:
     return pooled
 
 
-def write_summary(out: Path, scores: list[str]) -> None:
-    """From `results.parquet`, whose columns of scores are `scores`."""
+def write_summary(out: Place, results: pd.DataFrame, scores: list[str]) -> None:
+    """`scores` names the columns of `results` that are scores."""
     keys = ["mode", "preset", "variant", "metric_models"]
-    results = pd.read_parquet(
-        out / "results.parquet", columns=["id", "status", *keys, *scores]
-    ).query("status == 'ok'")
+    results = results[results.status == "ok"]
     records = [
         {
             **dict(zip(keys, group, strict=True)),
             "rows": len(rows),
             **rows[scores].mean(),
-            **_pooled(out, rows.id),
+            **_pooled(out, rows.id[rows.clip_fid.notna() | rows.inception_score.notna()]),
         }
         for group, rows in results.groupby(keys, sort=False, dropna=False)
     ]

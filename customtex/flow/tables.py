@@ -1,8 +1,7 @@
 """The tables that a run leaves: results, instances and trace."""
 
+import io
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -10,22 +9,30 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from customtex.errors import InputError
+from customtex.files import Place, replacing, write_bytes
 from customtex.flow.manifest import SETTING_COLUMNS, Manifest
 from customtex.flow.pipeline import Outcome
-from customtex.flow.store import FORMAT, replacing
-from customtex.flow.task import Attempt
+from customtex.flow.store import FORMAT
+from customtex.flow.summary import write_summary
+from customtex.flow.task import STAGES, Attempt
+from customtex.priors.catalog import model_set
+from customtex.report.page import report_page
 from customtex.settings import METRICS
 
 SCORES = [
     *(metric for metric in METRICS if metric != "shading"),
     *("shading_occlusion", "shading_direction", "clip_i_instance", "clip_t_scaled"),
 ]
+HISTORY = "history.parquet"
 TEXT, NUMBER, TIME = pa.string(), pa.float64(), pa.timestamp("us", "UTC")
 RESULTS = {
     **dict.fromkeys(("id", "status", "error", "preset", "variant"), TEXT),
-    **dict.fromkeys((*SCORES, "seconds"), NUMBER),
-    **dict.fromkeys(("seed", "skipped_updates", "scored_views", "scored_references"), pa.int64()),
-    **dict.fromkeys(("mode", "prompt", "unreferenced", "notes", "metric_models"), TEXT),
+    **dict.fromkeys((*SCORES, "seconds", "step_seconds"), NUMBER),
+    **dict.fromkeys(
+        ("seed", "steps", "skipped_updates", "scored_views", "scored_references"), pa.int64()
+    ),
+    **dict.fromkeys(("mode", "prompt", "unreferenced", "notes", "models", "metric_models"), TEXT),
     **dict.fromkeys((f"{metric}_reason" for metric in METRICS), TEXT),
 }
 INSTANCES = {
@@ -33,14 +40,18 @@ INSTANCES = {
     **dict.fromkeys(("color_error", "dino_i", "clip_i", "texels_per_metre", "share_seen"), NUMBER),
 }
 TRACE = {
-    **dict.fromkeys(("id", "stage", "status", "reason", "node", "gpu_ids"), TEXT),
+    **dict.fromkeys(("id", "stage", "task", "status", "reason", "node", "gpu_ids"), TEXT),
     **dict.fromkeys(("started", "finished"), TIME),
     **dict.fromkeys(("seconds", "peak_memory_mb"), NUMBER),
 }
 
 
 def write_results(
-    out: Path, manifest: Manifest, outcomes: Mapping[str, Outcome], keep: Sequence[str] = ()
+    out: Place,
+    manifest: Manifest,
+    outcomes: Mapping[str, Outcome],
+    keep: Sequence[str] = (),
+    unfinished: str = "not finished",
 ) -> None:
     """The manifest's rows, after those of the folder's earlier rows that `keep` names.
 
@@ -48,7 +59,7 @@ def write_results(
     """
     records, instances = [], []
     for row in manifest.rows:
-        outcome = outcomes.get(row.id, Outcome("not finished"))
+        outcome = outcomes.get(row.id, Outcome(unfinished))
         chosen = {name: getattr(row.settings, name) for name in SETTING_COLUMNS}
         reasons = {f"{metric}_reason": "the row failed" for metric in METRICS}
         status = "ok" if outcome.error is None else "failed"
@@ -58,6 +69,7 @@ def write_results(
                 "status": status,
                 "error": outcome.error,
                 "mode": row.mode,
+                "models": model_set(row.settings),
                 **chosen,
                 **reasons,
                 **outcome.scene,
@@ -74,25 +86,48 @@ def write_results(
     _write(_table(instances, INSTANCES), out / "instances.parquet", keep)
     results = _write(results, out / "results.parquet", keep)
     with replacing(out / "results.csv") as partial:
-        frame = results.to_pandas(types_mapper=pd.ArrowDtype).astype(object)
-        frame.map(_as_text).rename(columns=_as_text).to_csv(partial, index=False)
+        frame = results.to_pandas(types_mapper=pd.ArrowDtype)
+        text = [name for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]
+        frame[text] = frame[text].astype(object).map(_as_text)
+        frame.rename(columns=_as_text).to_csv(partial, index=False)
 
 
-def earlier_rows(out: Path) -> dict[str, str]:
+def earlier_rows(out: Place) -> dict[str, str]:
     """The preset of each row in the folder's results, by id."""
-    if not (out / "results.parquet").exists():
+    try:
+        return read_results(out).set_index("id").preset.to_dict()
+    except InputError:  # a table that is absent or damaged is written anew
         return {}
-    return dict(
-        zip(
-            *pq.read_table(out / "results.parquet", columns=["id", "preset"]).to_pydict().values(),
-            strict=True,
-        )
+
+
+def read_table(path: Place, columns: list[str] | None = None) -> pd.DataFrame:
+    return pd.read_parquet(io.BytesIO(path.read_bytes()), columns=columns)
+
+
+def read_results(out: Place, table: str = "results") -> pd.DataFrame:
+    try:
+        return read_table(out / f"{table}.parquet")
+    except (OSError, ValueError) as error:
+        raise InputError(f"{out} has no readable {table}.parquet: {error}") from error
+
+
+def write_overviews(out: Place) -> None:
+    """The summary and the report, from the tables."""
+    results = read_results(out)
+    write_summary(out, results, SCORES)
+    trace, history = (
+        read_table(path) if path.exists() else pd.DataFrame()
+        for path in (out / "trace.parquet", out.parent / HISTORY)
     )
+    if out.name not in set(history.get("run", ())):
+        history = pd.DataFrame()
+    write_bytes(out / "report.html", report_page(out.name, results, trace, history).encode())
 
 
-def write_trace(out: Path, trace: Sequence[tuple[str, Attempt]]) -> None:
+def write_trace(out: Place, trace: Sequence[tuple[str, Attempt]]) -> None:
     records = [
-        {"id": row_id, **asdict(attempt), "seconds": attempt.seconds} for row_id, attempt in trace
+        {"id": row_id, "stage": STAGES[attempt.task], **vars(attempt), "seconds": attempt.seconds}
+        for row_id, attempt in trace
     ]
     for record in records:
         record |= {
@@ -116,9 +151,9 @@ def _table(records: list[dict[str, Any]], columns: dict[str, pa.DataType]) -> pa
     )
 
 
-def _write(table: pa.Table, path: Path, keep: Sequence[str] = ()) -> pa.Table:
+def _write(table: pa.Table, path: Place, keep: Sequence[str] = ()) -> pa.Table:
     if keep and path.exists():
-        earlier = pq.read_table(path, filters=pc.field("id").isin(keep))
+        earlier = pq.read_table(io.BytesIO(path.read_bytes()), filters=pc.field("id").isin(keep))
         earlier = earlier.select(
             [
                 name

@@ -1,107 +1,171 @@
-"""One stage of one row: what to run, and the record of running it."""
+"""One task of one row: what to run, and the record of running it."""
 
+import io
 import logging
 import resource
 import socket
+import tempfile
 import time
 import traceback
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
-from customtex.flow.stages import Context
-from customtex.flow.store import Entry, read_json, write_json
-from customtex.settings import InputError
+from customtex.errors import InputError
+from customtex.files import Place, copy, read_json, remove_tree, sizes, write_json
+from customtex.flow.store import Entry, Stored
 
-log = logging.getLogger(__name__)
+T = TypeVar("T")
+STAGES = {
+    "prepare": "prepare",
+    **dict.fromkeys(("generate", "draft", "distill"), "distill"),
+    **dict.fromkeys(("texels", "bake"), "bake"),
+    **dict.fromkeys(("evaluate", "judge"), "evaluate"),
+}
+"""By task."""
+PROGRESS_EVERY = 1.0
 
 
 @dataclass(frozen=True)
 class Task:
     entry: Entry
-    function: Callable[..., None]
+    function: Callable[..., dict[str, Any]]
     arguments: tuple[Any, ...]
-    gpu: Literal["never", "throughout", "on request"] = "never"
-    batched: bool = False
-    """Its model is slow to load, so it should wait for others like it."""
+    """The function gets a local folder in place of each that is `Stored`."""
+    gpu: bool = False
+    reason: str = ""
+    low_memory: bool = False
 
-    def progress(self) -> float | None:
-        """The share done, as the running task last wrote it."""
-        try:
-            return read_json(self.entry.scratch / "progress.json")
-        except (OSError, ValueError):
-            return None
+    def progress(self) -> list[float] | None:
+        """When the running task last reported, by its own clock, and the share that it had done."""
+        return read_json(self.entry.scratch / "progress.json")
 
 
 @dataclass
 class Attempt:
     """A line of the trace."""
 
-    stage: str
+    task: str
     status: Literal["done", "cached", "failed"]
     reason: str
+    fault: Literal["input", "error", "memory", "lost", "stalled"] | None = None
     node: str = ""
     gpu_ids: str | None = None
     started: float | None = None
     finished: float | None = None
     peak_memory_mb: float | None = None
+    log: str = ""
 
     @property
     def seconds(self) -> float:
         return self.finished - self.started if self.started and self.finished else 0.0
 
 
+class Keeper(ExitStack):
+    """Holds one large model from task to task. Asking for another frees the first."""
+
+    _held: tuple[Any, Any] | None = None
+
+    def __call__(self, manager: Callable[[Any], AbstractContextManager[T]], argument: Any) -> T:
+        if not self._held or self._held[0] != (manager, argument):
+            self.close()
+            self._held = (manager, argument), self.enter_context(manager(argument))
+            self.callback(setattr, self, "_held", None)
+        return self._held[1]
+
+
+@dataclass(frozen=True)
+class Context:
+    out: Path
+    scratch: Place
+    progress: Callable[[float], None]
+    """Takes the share of the task that is done."""
+    keep: Keeper
+    low_memory: bool
+
+
 def describe(error: BaseException) -> str:
     return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
 
 
-def run_tasks(
-    tasks: Sequence[Task],
-    on_device: Callable[..., Any],
-    on_progress: Callable[[float], None] | None = None,
-) -> list[Attempt]:
-    """Run them in this process. A failure is returned, so that it ends only its own row."""
-    with ExitStack() as stack:
-        hold = cache(lambda manager, *arguments: stack.enter_context(manager(*arguments)))
-        return [_run(task, on_device, hold, on_progress) for task in tasks]
+def failure(task: str, error: BaseException) -> Attempt:
+    if isinstance(error, InputError):
+        return Attempt(task, "failed", str(error), "input")
+    phrases = ("out of memory", "can't allocate memory", "ALLOC_FAILED", "OutOfMemory")
+    memory = isinstance(error, MemoryError) or any(text in describe(error) for text in phrases)
+    trace = "".join(traceback.format_exception(error))
+    return Attempt(task, "failed", describe(error), "memory" if memory else "error", log=trace)
 
 
-def _run(
-    task: Task,
-    on_device: Callable[..., Any],
-    hold: Callable[..., Any],
-    on_progress: Callable[[float], None] | None,
+def run_task(
+    task: Task, keep: Keeper, on_progress: Callable[[float], None] = lambda share: None
 ) -> Attempt:
-    entry = task.entry
-    attempt = Attempt(
-        entry.stage,
-        "done",
-        "no stored output for these inputs",
-        socket.gethostname(),
-        started=time.time(),
-    )
-    with suppress(
-        OSError
-    ):  # Linux can reset the peak, so a reused worker does not report an earlier task's
+    """In this process. A failure is returned, so that it ends only its own row."""
+    started, attempt = time.time(), Attempt(task.entry.task, "done", task.reason)
+    with suppress(OSError):  # so that a reused worker does not report an earlier task's peak
         Path("/proc/self/clear_refs").write_text("5")
-    try:
-        with entry.writing() as out:
-            report = on_progress or (
-                lambda share: write_json(entry.scratch / "progress.json", share)
-            )
-            task.function(Context(out, entry.scratch, report, on_device, hold), *task.arguments)
-            write_json(out / "task.json", {"seconds": time.time() - (attempt.started or 0)})
-    except Exception as error:
-        attempt.status, attempt.reason = "failed", describe(error)
-        if not isinstance(error, InputError):
-            log.error("%s failed:\n%s", entry.stage, traceback.format_exc())
-    attempt.finished = time.time()
+    with _captured_log() as log:
+        try:
+            _produce(task, keep, on_progress)
+        except Exception as error:
+            attempt = failure(task.entry.task, error)
+    attempt.log, attempt.node = log.getvalue() + attempt.log, socket.gethostname()
+    attempt.started, attempt.finished = started, time.time()
     attempt.peak_memory_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     return attempt
 
 
-def call_here(function: Callable[..., Any], *arguments: Any) -> Any:
-    return function(*arguments)
+def _produce(task: Task, keep: Keeper, on_progress: Callable[[float], None]) -> None:
+    entry, folder, started, reported = task.entry, task.entry.new_folder(), time.time(), 0.0
+
+    def progress(share: float) -> None:
+        nonlocal reported
+        on_progress(share)
+        if time.time() - reported > PROGRESS_EVERY:
+            reported = time.time()
+            write_json(entry.scratch / "progress.json", [reported, share])
+
+    with ExitStack() as stack:
+
+        def local(remote: Place, files: dict[str, Place]) -> Path:
+            if isinstance(remote, Path):
+                return remote
+            here = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            for name, source in files.items():
+                copy(source, here / name)
+            return here
+
+        try:
+            progress(0)
+            (out := local(folder, {})).mkdir(parents=True, exist_ok=True)
+            given = [
+                local(a.folder, a.paths()) if isinstance(a, Stored) else a for a in task.arguments
+            ]
+            result = task.function(
+                Context(out, entry.scratch, progress, keep, task.low_memory), *given
+            )
+            files = sizes(out)
+            for name in files if out != folder else ():
+                copy(out / name, folder / name)
+        except BaseException:
+            remove_tree(folder)
+            raise
+        entry.commit(folder, files, result, time.time() - started)
+    remove_tree(entry.scratch)
+
+
+@contextmanager
+def _captured_log() -> Iterator[io.StringIO]:
+    """What customtex logs goes to the row's log, and its warnings to the terminal too."""
+    text, logger = io.StringIO(), logging.getLogger("customtex")
+    handlers = [logging.StreamHandler(text), *filter(None, [logging.lastResort])]
+    logger.setLevel(logging.INFO)
+    for handler in handlers:
+        logger.addHandler(handler)
+    try:
+        yield text
+    finally:
+        for handler in handlers:
+            logger.removeHandler(handler)

@@ -1,13 +1,15 @@
 """Before any GPU time is spent: can a row's models be had, and which ones are they?"""
 
+import ctypes
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 
+from customtex.errors import InputError
 from customtex.flow.store import content_key
 from customtex.priors.catalog import METRIC_MODELS, texturing_models
 from customtex.priors.files import model_files
 from customtex.priors.staging import file_digest
-from customtex.settings import METRICS, EvaluateSettings, InputError, ModelSettings, Settings
+from customtex.settings import METRICS, EvaluateSettings, ModelSettings, Settings
 
 QALIGN_EXTRA = "Q-Align needs the qalign extra: pip install '.[qalign]' (pyiqa is non-commercial)"
 
@@ -25,6 +27,17 @@ class Weights:
         return {setting: self.models.get(setting) for setting in settings}
 
 
+def has_gpu() -> bool:
+    """torch takes seconds to import, and a draft does not otherwise need it."""
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    import torch
+
+    return torch.cuda.is_available()
+
+
 def weights_key(settings: Settings) -> str:
     """Rows with the same key need only one check."""
     return content_key(
@@ -32,6 +45,7 @@ def weights_key(settings: Settings) -> str:
         metrics=EvaluateSettings.of(settings),
         used=texturing_models(settings),
         staged=settings.weights,
+        extras=[settings.usd, settings.grid, settings.visibility],
     )
 
 
@@ -43,6 +57,11 @@ def check_weights(settings: Settings, *, gpu: bool, download: bool = True) -> We
         files = model_files(setting, settings, download=download)[1]
         weights.models[setting] = content_key(files=[file_digest(file) for file in files])
 
+    if settings.usd and not find_spec("pxr"):
+        raise InputError("usd=true needs the usd extra: pip install '.[usd]'")
+    for package in {settings.grid, settings.visibility} & {"tinycudann", "pytorch3d"}:
+        if not find_spec(package):
+            raise InputError(f"the settings ask for {package}, which is not installed")
     for setting in texturing_models(settings):
         identify(setting)
     if not find_spec("pyiqa"):
@@ -72,5 +91,6 @@ def no_gpu_error(settings: Settings, place: str) -> InputError:
         f"preset {settings.preset!r} needs an NVIDIA GPU, and {place} has none. "
         "Run it where there is one "
         "(RAY_ADDRESS names a cluster; `customtex doctor` checks a machine and its weights), "
-        "or use --preset mini, which runs the method on any CPU with the bundled miniature models."
+        "or use --preset draft, which needs no GPU or weights, "
+        "or --preset mini, which runs the method on any CPU with the bundled miniature models."
     )

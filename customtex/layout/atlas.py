@@ -96,12 +96,22 @@ def has_valid_atlas(scene: Scene) -> bool:
     areas = flatten(scene).areas
     placed = np.bincount(scene.instance, areas) > 0
     solid = np.bincount(scene.instance, scene.areas) > 0
-    return 0.05 < areas.sum() < 2.01 and placed[solid].all() and overlap(scene) < 5e-4
+    return bool(0.05 < areas.sum() < 2.01 and placed[solid].all() and overlap(scene) < 5e-4)
 
 
 def flatten(scene: Scene) -> Scene:
     """The scene laid out on its atlas, in the plane z = 0."""
     return replace(scene, vertices=np.pad(scene.uv.astype(np.float64), ((0, 0), (0, 1))))
+
+
+def affine_maps(scene: Scene, corners: np.ndarray) -> np.ndarray:
+    """(F, 3, C): each face's map from (u, v, 1) to values given at its corners, (F, 3, C)."""
+    uv = scene.uv[scene.faces].astype(np.float64)
+    (a, b), (c, d) = (uv[:, 1:] - uv[:, :1]).transpose(1, 2, 0)
+    determinant = a * d - b * c
+    inverse = np.array([[d, -b], [-c, a]]) / np.where(abs(determinant) > 1e-14, determinant, np.inf)
+    linear = inverse.transpose(2, 0, 1) @ (corners[:, 1:] - corners[:, :1])
+    return np.concatenate([linear, corners[:, :1] - uv[:, :1] @ linear], 1)
 
 
 def texel_faces(scene: Scene, size: int) -> np.ndarray:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from customtex.errors import InputError
 from customtex.layout.space import free_eyes
 from customtex.render.camera import Camera
 from customtex.render.raycast import Renderer
-from customtex.settings import InputError
 
 EYES = 400
 RAYS = 600

@@ -50,12 +50,12 @@ class Charts:
         owner, offsets = self._centred()
         return replace(self, uv=offsets * scales[owner])
 
-    def aligned(self) -> Self:
+    def aligned(self) -> "Charts":
         """Each chart long along u: as it lies or on its principal axis, whichever fits closer."""
         owner, offsets = self._centred()
         points = offsets @ (1, 1j)
 
-        def turned(turns: np.ndarray) -> Self:
+        def turned(turns: np.ndarray) -> "Charts":
             moved = points * turns[owner]
             return replace(self, uv=np.column_stack([moved.real, moved.imag]))
 

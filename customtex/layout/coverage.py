@@ -8,23 +8,20 @@ from customtex.scene.record import Scene
 SAMPLES = 4000
 
 
-def coverage(scene: Scene, seen: np.ndarray, texture_size: int) -> dict[str, dict[str, float]]:
-    """By name: the share of the surface on `seen` texels, and the median texel density there."""
-    rng = np.random.default_rng(0)
-    density = (
-        texture_size / scene.metres * np.sqrt(flatten(scene).areas / np.maximum(scene.areas, 1e-30))
-    )
-    figures = {}
+def coverage(scene: Scene, seen: np.ndarray | None, texture_size: int) -> dict[str, dict]:
+    """By name: the share of the surface on `seen` texels, and the median texel density there.
+
+    A draft has no views; its density is that of the whole surface.
+    """
+    rng, figures = np.random.default_rng(0), {}
+    stretch = np.sqrt(flatten(scene).areas / np.maximum(scene.areas, 1e-30))
     for instance, name in enumerate(scene.names):
-        face, barycentric = scene.sample(instance, SAMPLES, rng)
-        x, y = (
-            np.clip(scene.interpolate(scene.uv, face, barycentric) * len(seen), 0, len(seen) - 1)
-            .astype(int)
-            .T
-        )
-        visible = seen[y, x]
-        figures[name] = {
-            "texels_per_metre": float(np.median(density[face[visible] if visible.any() else face])),
-            "share_seen": float(visible.mean()),
-        }
+        (face, barycentric), share = scene.sample(instance, SAMPLES, rng), None
+        if seen is not None:
+            uv = scene.interpolate(scene.uv, face, barycentric)
+            x, y = np.clip(uv * len(seen), 0, len(seen) - 1).astype(int).T
+            share = float(seen[y, x].mean())
+            face = face[seen[y, x]] if share else face
+        density = float(np.median(stretch[face])) * texture_size / scene.metres
+        figures[name] = {"texels_per_metre": density, "share_seen": share}
     return figures

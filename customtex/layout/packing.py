@@ -9,10 +9,10 @@ from dataclasses import replace
 import numpy as np
 import xatlas
 
+from customtex.errors import InputError
 from customtex.layout.charts import Charts, bounds, islands
 from customtex.layout.rectangles import place
 from customtex.scene.rows import distinct_rows
-from customtex.settings import InputError
 
 GAP = 16
 """Texels between instances. Filtering at level 2 reaches 6 along each axis."""

@@ -3,16 +3,21 @@
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 
 from customtex.layout.atlas import has_valid_atlas, texel_faces, unwrap
 from customtex.layout.cameras import TRAINING_SEED, Sightlines
+from customtex.layout.charts import islands
 from customtex.layout.sphere import central_sphere, sphere_cameras
 from customtex.layout.survey import Survey
-from customtex.render.raycast import Renderer
+from customtex.render.camera import Camera
+from customtex.render.raycast import Hits, Raycaster, Renderer
 from customtex.scene.record import Scene
 from customtex.settings import LayoutSettings
+
+GLIMPSES, GLIMPSE_SIZE = 200, 32
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,8 @@ class Layout:
     """(views, 7) rows for `Camera.from_row`."""
     texel_faces: np.ndarray
     """(atlas_size, atlas_size): the face that each texel belongs to."""
+    overview: np.ndarray
+    """The row of a camera that shows much of the scene."""
 
     @classmethod
     def plan(
@@ -42,13 +49,36 @@ class Layout:
         if not (settings.keep_uvs and has_valid_atlas(scene)):
             seen = survey.visible_areas(cameras)
             scene = unwrap(scene, settings.atlas_size, seen, settings.unwrap_seconds, notes)
-        return cls(scene, cameras, texel_faces(scene, settings.atlas_size))
+        [wide] = sightlines.overviews(1)
+        overview = np.array([*wide.eye, *wide.target, wide.fov])
+        return cls(scene, cameras, texel_faces(scene, settings.atlas_size), overview)
+
+    def glimpses(self, cameras: np.ndarray, size: int) -> Hits:
+        """What a size² grid of rays from each of these cameras meets."""
+        rays = np.stack([Camera.from_row(row).rays(size) for row in cameras])
+        return Raycaster(self.scene.vertices, self.scene.faces).cast(cameras[:, None, :3], rays)
+
+    def seen_sides(self) -> np.ndarray:
+        """(F,) 1 or -1. Winding cannot be trusted, so each chart faces the way it is seen from."""
+        scene, cameras = self.scene, self.cameras[:: 1 + len(self.cameras) // GLIMPSES]
+        face = self.glimpses(cameras, GLIMPSE_SIZE).face.reshape(len(cameras), -1)
+        towards = cameras[:, None, :3] - scene.vertices[scene.faces[face, 0]]
+        side, chart = np.sign((scene.face_normals[face] * towards).sum(-1)), islands(scene.faces)
+        own = np.bincount(face[face >= 0], side[face >= 0], len(chart))
+        return np.where(np.where(own == 0, np.bincount(chart, own)[chart], own) < 0, -1, 1)
+
+    def faces_at(self, size: int, rows: slice = slice(None)) -> np.ndarray:
+        """`texel_faces` for some rows of a texture of any size."""
+        cells = (2 * np.arange(size) + 1) * len(self.texel_faces) // (2 * size)
+        return self.texel_faces[cells[rows]].take(cells, axis=1)
 
     def save(self, folder: Path) -> None:
         self.scene.save(folder / "scene.npz")
-        np.savez_compressed(
-            folder / "layout.npz", cameras=self.cameras, texel_faces=self.texel_faces
-        )
+        arrays = {name: getattr(self, name) for name in ("cameras", "texel_faces", "overview")}
+        with ZipFile(folder / "layout.npz", "w", ZIP_DEFLATED, compresslevel=1) as npz:
+            for name, array in arrays.items():  # savez_compressed has no quick level
+                with npz.open(f"{name}.npy", "w") as file:
+                    np.save(file, array)
 
     @classmethod
     def load(cls, folder: Path) -> Self:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from customtex.errors import InputError
 from customtex.layout.cameras import Sightlines
-from customtex.settings import InputError
 
 AXES = ("dist", "elev", "azim", "fov")
 MAX_CAMERAS = 1_000_000
@@ -38,5 +38,5 @@ def sphere_cameras(sphere: dict[str, Any]) -> np.ndarray:
     up, around = np.radians(elevation), np.radians(azimuth)
     offset = np.column_stack([np.cos(up) * np.sin(around), np.sin(up), np.cos(up) * np.cos(around)])
     # A sphere of no radius still has its directions.
-    eyes = targets[target] + distance[:, None] * offset
+    eyes = targets[target.astype(int)] + distance[:, None] * offset
     return np.column_stack([eyes, eyes - offset, fov])

@@ -8,14 +8,14 @@ from customtex.render.camera import Camera
 
 POINTS = 60_000
 TRIES = 25
-"""A point is looked for from so many open positions, then from twice as many of any kind."""
+"""A point is sought from so many open positions, then twice as many of any kind."""
 SPARE = 0.2
 """The share of the views that may be given up to what the others miss."""
 NARROW = 40.0
 
 
 class Survey:
-    """Points spread evenly over the surface, each with a free position that sees it, if any does."""
+    """Points spread over the surface, each with a free position that sees it, if any does."""
 
     def __init__(self, sightlines: Sightlines) -> None:
         scene, rng, eyes = sightlines.renderer.scene, sightlines.rng, sightlines.eyes

@@ -33,6 +33,10 @@ class Scores:
     features: dict[str, np.ndarray] = field(default_factory=dict)
     failed: bool = False
 
+    def result(self) -> dict[str, Any]:
+        """One that is provisional is used, and tried again by the next run."""
+        return {"scene": self.scene, "instances": self.instances, "provisional": self.failed}
+
     def add(self, metric: str, scorer: Callable[[], Score]) -> None:
         """A metric that cannot be had leaves its reason, and costs no other metric."""
         try:

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 from scipy.spatial import KDTree
 
+from customtex.errors import InputError
 from customtex.layout.cameras import SCORING_SEED, Sightlines
 from customtex.render.paint import Paint
 from customtex.render.raycast import Renderer
@@ -15,7 +16,6 @@ from customtex.render.shade import to_image, unlit
 from customtex.scene.load import load
 from customtex.scene.record import Scene
 from customtex.scene.source import Source
-from customtex.settings import InputError
 
 VIEWS = 16
 VIEW_SIZE = 448

@@ -51,10 +51,17 @@ def licence(setting: str, settings: Settings) -> str:
 
 def texturing_models(settings: Settings) -> list[str]:
     """The names of the settings that locate them. The one that is fetched by hand comes first."""
-    if settings.preset == "external":
+    if settings.preset == "external" or not settings.distill:
         return []
     restoring = SR_MODELS if settings.sr_weight or settings.post_sr else ()
     return [*restoring, "base_model", "controlnet", "ip_adapter"]
+
+
+def model_set(settings: Settings) -> str:
+    """In words, for tables and the report."""
+    if not texturing_models(settings):
+        return "none"
+    return "miniature" if settings.base_model.startswith("mini:") else settings.base_model
 
 
 def _diffusers(folder: str) -> list[Need]:

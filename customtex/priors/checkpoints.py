@@ -10,7 +10,7 @@ import transformers
 from PIL import Image
 from safetensors.torch import load_file
 
-from customtex.settings import InputError
+from customtex.errors import InputError
 
 FULL_WEIGHTS = {
     "model.safetensors",

@@ -7,10 +7,11 @@ import torch
 from diffusers import ControlNetModel, DDIMScheduler, UNet2DConditionModel
 from torch import Tensor
 
+from customtex.errors import InputError
 from customtex.priors.attention import Conditions, install_instance_attention
 from customtex.priors.autoencoder import Autoencoder
 from customtex.priors.checkpoints import load_model
-from customtex.settings import InputError, ModelSettings
+from customtex.settings import ModelSettings
 
 Residuals = list[Tensor]
 """The ControlNet's outputs: one for each skip connection, then the middle block's."""

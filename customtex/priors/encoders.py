@@ -10,9 +10,10 @@ from torch import Tensor
 from transformers import CLIPTextModel, CLIPTokenizer, CLIPVisionModelWithProjection
 from transformers.image_utils import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
+from customtex.errors import InputError
 from customtex.priors.attention import cross_attention_layers
 from customtex.priors.checkpoints import load_model, load_tensors, require_shapes, square_pixels
-from customtex.settings import InputError, ModelSettings
+from customtex.settings import ModelSettings
 
 
 @torch.no_grad()

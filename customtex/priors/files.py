@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from customtex.errors import InputError
 from customtex.priors.catalog import REVISIONS, Need, needs
 from customtex.priors.staging import staged_copy
-from customtex.settings import MINIATURE, InputError, Settings
+from customtex.settings import MINIATURE, Settings
 
 PISA_SR_REMEDY = (
     "download pisa_sr.pkl by hand from the link in https://github.com/csslc/PiSA-SR and put it "

@@ -8,10 +8,11 @@ import torch
 from diffusers import UNet2DConditionModel
 from torch import Tensor
 
+from customtex.errors import InputError
 from customtex.priors.checkpoints import load_model, load_tensors, require_shapes
 from customtex.priors.diffusion import NoiseSchedule
 from customtex.priors.encoders import encode_text
-from customtex.settings import InputError, ModelSettings
+from customtex.settings import ModelSettings
 
 LORA_ALPHA = 8
 """PiSA-SR trains with peft's default, and does not store it."""

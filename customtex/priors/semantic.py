@@ -43,16 +43,16 @@ class SemanticPrior:
         self.model, self.prompts, self.guidance = model, prompts, settings.guidance
         self.mask_noise = settings.conditioning == "noise-mask"
         rank, targets = settings.lora_rank, ["to_q", "to_k", "to_v", "to_out.0"]
-        model.unet.add_adapter(
-            LoraConfig(
-                r=rank, lora_alpha=rank, target_modules=targets, init_lora_weights="gaussian"
-            )
-        )
+        if not hasattr(model.unet, "peft_config"):
+            model.unet.add_adapter(LoraConfig(r=rank, lora_alpha=rank, target_modules=targets))
         self.lora = {
             name: weight for name, weight in model.unet.named_parameters() if weight.requires_grad
         }
-        for weight in self.lora.values():
-            weight.data = weight.data.float()  # small updates vanish in half precision
+        # Set here, since the UNet may have served another row. Small updates need float32.
+        generator = torch.Generator().manual_seed(settings.seed)
+        for name, weight in self.lora.items():
+            drawn = torch.randn(weight.shape, generator=generator) / rank
+            weight.grad, weight.data = None, (drawn * ("lora_A" in name)).to(model.device)
         self._layers = [module for module in model.unet.modules() if isinstance(module, LoraLayer)]
         self._last_of_three = torch.tensor([0.0, 0.0, 1.0], device=model.device)[:, None, None]
 
@@ -68,8 +68,7 @@ class SemanticPrior:
         residuals = [torch.cat([residual, residual[1:]]) for residual in residuals]
         self._scale_lora(self._last_of_three)
         prediction = self._predict(noisy, t, [False, True, True], guide, residuals)
-        negative, positive, lora = self.model.schedule.to_noise(prediction, noisy, t).chunk(3)
-        return Scores(negative + self.guidance * (positive - negative), lora)
+        return self._guided(prediction, noisy, t)
 
     def lora_loss(self, latents: Tensor, noise: Tensor, t: Tensor, guide: Guide) -> Tensor:
         """Eq. 3. Summed, not averaged, so that its gradients survive float16."""
@@ -78,6 +77,25 @@ class SemanticPrior:
         self._scale_lora(1.0)
         prediction = self._predict(noisy, t, [True], guide, residuals)
         return (prediction - self.model.schedule.target(latents, noise, t)).square().sum() / 2
+
+    def scores_and_loss(
+        self, latents: Tensor, noise: Tensor, t: Tensor, guide: Guide
+    ) -> tuple[Scores, Tensor]:
+        """Both from three UNet rows and one of the ControlNet, where the paper's take 4 and 3."""
+        schedule = self.model.schedule
+        noisy = schedule.add_noise(latents, noise, t)
+        residuals = self.model.control(noisy, t, self.prompts.text[1:], guide.depth)
+        with torch.no_grad():
+            self._scale_lora(0.0)
+            frozen = self._predict(noisy, t, [False, True], guide, residuals)
+        self._scale_lora(1.0)
+        lora = self._predict(noisy, t, [True], guide, residuals)
+        scores = self._guided(torch.cat([frozen, lora.detach()]), noisy, t)
+        return scores, (lora - schedule.target(latents, noise, t)).square().sum() / 2
+
+    def _guided(self, prediction: Tensor, noisy: Tensor, t: Tensor) -> Scores:
+        negative, positive, lora = self.model.schedule.to_noise(prediction, noisy, t).chunk(3)
+        return Scores(negative + self.guidance * (positive - negative), lora)
 
     def _predict(
         self, noisy: Tensor, t: Tensor, positive: list[bool], guide: Guide, residuals: Residuals

@@ -13,7 +13,8 @@ from typing import Any
 from filelock import FileLock
 from upath import UPath
 
-from customtex.settings import InputError, Settings
+from customtex.errors import InputError
+from customtex.settings import Settings
 
 FORMAT = 1
 

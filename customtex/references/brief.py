@@ -1,6 +1,6 @@
 """What each instance should look like: a picture, words, or both."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -36,9 +36,21 @@ class Brief:
         )
         return cls(keys, tuple(served))
 
+    def narrowed(self, only: Collection[int]) -> Self:
+        """The other instances get neither a picture nor words."""
+        return replace(
+            self,
+            keys=tuple(key if i in only else None for i, key in enumerate(self.keys)),
+            references=tuple(
+                r if i in only else Reference() for i, r in enumerate(self.references)
+            ),
+        )
+
     def unreferenced(self) -> list[int]:
         """The instances that have no picture and will be given none."""
-        return [i for i, r in enumerate(self.references) if not (self.keys[i] or r.image)]
+        return [
+            i for i, r in enumerate(self.references) if r.prompt and not (self.keys[i] or r.image)
+        ]
 
     def to_generate(self) -> dict[str, str]:
         """By name in the set, the words of the references that have no picture yet."""
@@ -50,7 +62,7 @@ class Brief:
 
     def with_pictures(self, pictures: Mapping[str, UPath]) -> Self:
         references = (
-            Reference(pictures[key]) if key and key in pictures else r
+            Reference(pictures[key], scale=r.scale) if key and key in pictures else r
             for key, r in zip(self.keys, self.references, strict=True)
         )
         return replace(self, references=tuple(references))

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
+from customtex.errors import InputError
 from customtex.scene.record import category, name_words
-from customtex.settings import InputError
 
 
+@lru_cache(2**16)
 def specificity(key: str, name: str) -> tuple[int, int] | None:
     """How closely a set's key names an instance; None if it does not. Higher is closer."""
     if key == name:

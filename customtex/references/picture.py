@@ -11,7 +11,8 @@ from PIL import Image, ImageCms, ImageOps
 from scipy import ndimage
 from upath import UPath
 
-from customtex.settings import InputError
+from customtex.errors import InputError
+from customtex.references.foreground import find_foreground
 
 MAX_PIXELS = 170_000_000
 LONGEST_SIDE = 1024
@@ -28,6 +29,12 @@ class Picture:
     def mean_color(self) -> np.ndarray:
         """sRGB in [0, 1]."""
         return np.asarray(self.image)[self.foreground].mean(0) / 255
+
+    def without_backdrop(self) -> Image.Image:
+        """Cropped, with the foreground's nearest colours in place of what is left of the rest."""
+        box = Image.fromarray(self.foreground).getbbox()
+        nearest = ndimage.distance_transform_edt(~self.foreground, None, False, True)
+        return Image.fromarray(np.asarray(self.image)[tuple(nearest)]).crop(box)
 
     def object_on_white(self) -> Image.Image:
         """The foreground alone, cropped."""
@@ -77,34 +84,3 @@ def read_picture(path: UPath, mask: UPath | None = None) -> Picture:
         raise InputError(f"nothing of {path} is left by {mask or 'its transparency'}")
     flat = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
     return Picture(flat, find_foreground(flat) if mask is None and opaque.all() else opaque)
-
-
-def find_foreground(image: Image.Image) -> np.ndarray:
-    """One object on a plain or graded grey or white backdrop; anything else is all foreground."""
-    pixels = np.asarray(ImageOps.contain(image, (256, 256))) / 255
-    everything = np.ones(image.size[::-1], bool)
-    if min(pixels.shape[:2]) < 8:
-        return everything
-    border = np.pad(np.zeros(np.subtract(pixels.shape[:2], 2), bool), 1, constant_values=True)
-    like_border = np.abs(pixels - np.median(pixels[border], 0)).max(-1) < 0.035
-    plain = like_border[border].mean() > 0.6
-    slope = ndimage.gaussian_gradient_magnitude(pixels, 1, axes=(0, 1)).max(-1)
-    smooth = slope < (0.006 if plain else 0.012)
-    candidate = (like_border if plain else smooth) & (np.ptp(pixels, axis=-1) < 0.08)
-    backdrop = ndimage.binary_propagation(candidate & border, mask=candidate)
-    if backdrop[border].mean() < 0.6:
-        return everything
-    blobs, _ = ndimage.label(~backdrop)
-    sizes = np.bincount(blobs[blobs > 0], minlength=1)
-    # A pattern on a plain ground leaves many blobs, or one of thin lines and more of the ground.
-    if sizes.max() < max(0.8 * sizes.sum(), 0.01 * blobs.size):
-        return everything
-    body = ndimage.binary_erosion(blobs == sizes.argmax(), iterations=1 if plain else 3)
-    if (body & ~(like_border & smooth)).sum() < 0.4 * sizes.max():
-        return everything
-    # Backdrop also shows between legs and rails. Small gaps are more likely the object's pattern.
-    gaps, _ = ndimage.label(body & like_border & smooth & plain)
-    rest = body & ~((gaps > 0) & (np.bincount(gaps.ravel())[gaps] > 0.01 * body.sum()))
-    if rest.sum() > 0.8 * body.sum():
-        body = rest
-    return np.asarray(Image.fromarray(body).resize(image.size, Image.Resampling.NEAREST))

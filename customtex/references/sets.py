@@ -1,19 +1,21 @@
 """A reference set: names or globs, each with a picture or words, from a folder or a mapping."""
 
 import json
-import os
 import random
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
 
 import yaml
+from pydantic import Field, TypeAdapter
 from upath import UPath
 
-from customtex.settings import InputError
+from customtex.errors import InputError
+from customtex.files import locate
 
 PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".avif", ".bmp", ".tif", ".tiff", ".gif"}
 MAPPING_SUFFIXES = {".yaml", ".yml", ".json"}
+Scale = Annotated[float, Field(ge=0.001, le=1000)]
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class Reference:
     image: UPath | None = None
     prompt: str = ""
     mask: UPath | None = None
+    scale: float | None = None
+    """Metres across the swatch, or across the object in the picture. Only a draft reads it."""
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -38,12 +42,6 @@ class _TextLoader(yaml.BaseLoader):
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
         return _unique(self.construct_pairs(node, deep=True))
-
-
-def locate(text: str, folder: UPath) -> UPath:
-    """A URI or an absolute path as it is; any other path relative to `folder`."""
-    text = os.path.expanduser(text)
-    return UPath(text) if "://" in text else folder / text
 
 
 def read_reference_set(path: UPath, seed: int = 0) -> dict[str, Reference]:
@@ -102,7 +100,6 @@ def _from_folder(folder: UPath) -> dict[str, Reference]:
 def _from_entry(name: str, entry: Any, path: UPath) -> Reference:
     fields = entry if isinstance(entry, Mapping) else {"image": entry}
     where = f"{name!r} in {path}"
-    # `scale` is a size in metres for material synthesis; distillation takes scale from the prior.
     if unknown := set(fields) - {"image", "prompt", "mask", "scale"}:
         raise InputError(
             f"{where} has {sorted(unknown)}; it may have image, prompt, mask and scale"
@@ -115,4 +112,8 @@ def _from_entry(name: str, entry: Any, path: UPath) -> Reference:
     if not given.keys() & {"image", "prompt"}:
         raise InputError(f"{where} needs an image or a prompt")
     files = {key: locate(given[key], path.parent) for key in ("image", "mask") if key in given}
-    return Reference(files.get("image"), given.get("prompt", ""), files.get("mask"))
+    try:
+        scale = TypeAdapter(Scale | None).validate_python(given.get("scale"))
+    except ValueError:
+        raise InputError(f"the scale of {where} must be metres, from 0.001 to 1000") from None
+    return Reference(files.get("image"), given.get("prompt", ""), files.get("mask"), scale)

@@ -7,6 +7,7 @@ from typing import Any
 
 from upath import UPath
 
+from customtex.errors import InputError
 from customtex.scene.frame import UNITS, detect_metres, detect_up
 from customtex.scene.front.room import read_room, room_files
 from customtex.scene.gltf import external_files, read_gltf
@@ -15,7 +16,6 @@ from customtex.scene.record import MAX_FACES, MAX_INSTANCES, Part, Scene
 from customtex.scene.scenetex import find_config, read_scenetex, read_sphere, scenetex_files
 from customtex.scene.single import read_single
 from customtex.scene.source import Source
-from customtex.settings import InputError
 
 READERS = {
     ".glb": read_gltf,

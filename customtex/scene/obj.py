@@ -8,9 +8,9 @@ import tinyobjloader
 from PIL import Image
 from upath import UPath
 
+from customtex.errors import InputError
 from customtex.scene.record import MAX_FACES, Part
 from customtex.scene.rows import distinct_rows
-from customtex.settings import InputError
 
 
 def _text(path: UPath) -> str:

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from customtex.settings import InputError
+from customtex.errors import InputError
 
 MAX_FACES, MAX_INSTANCES = 10_000_000, 5000
 
@@ -121,6 +121,11 @@ class Scene:
     def _turned(self, turn: np.ndarray, up: str) -> Self:
         normals = (self.normals @ turn.T).astype(np.float32)
         return replace(self, vertices=self.vertices @ turn.T, normals=normals, up=up)
+
+    def local_origin(self) -> np.ndarray:
+        """Files hold positions in float32. Far from the origin, a transform carries this part."""
+        centre = self.vertices.mean(0)
+        return centre * (np.abs(centre).max() > 100 * np.ptp(self.vertices, axis=0).max())
 
     def parts(self) -> Iterator[Part]:
         """One for each instance, in the order of `names`."""

@@ -8,8 +8,8 @@ from typing import Any
 
 from upath import UPath
 
+from customtex.errors import InputError
 from customtex.scene.record import name_words
-from customtex.settings import InputError
 
 MESH, PICTURE, INDEX = "raw_model.obj", "image.jpg", "model_info.json"
 

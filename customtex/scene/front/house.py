@@ -8,8 +8,8 @@ from typing import Any, Self
 from pydantic_core import from_json
 from upath import UPath
 
+from customtex.errors import InputError
 from customtex.scene.front.future import MESH, Future
-from customtex.settings import InputError
 
 Json = dict[str, Any]
 

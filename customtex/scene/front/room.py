@@ -8,13 +8,13 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 from upath import UPath
 
+from customtex.errors import InputError
 from customtex.scene.front.future import MESH, PICTURE, open_future
 from customtex.scene.front.house import House, Json
 from customtex.scene.front.shell import distinct_faces, over_floor, room_shell
 from customtex.scene.obj import read_obj
 from customtex.scene.record import Part, Scene
 from customtex.scene.source import Source
-from customtex.settings import InputError
 
 
 def room_files(source: Source) -> list[UPath]:

@@ -5,9 +5,9 @@ from collections import defaultdict
 
 import numpy as np
 
+from customtex.errors import InputError
 from customtex.scene.front.house import House, Json, Room
 from customtex.scene.rows import distinct_rows
-from customtex.settings import InputError
 
 # The set of types is open; the first pattern that matches wins. None faces away from the room.
 NAMES = {

@@ -1,0 +1,20 @@
+"""The command line. Commands import what they use, so that --help is instant."""
+
+import typer
+
+from customtex.cli import models, runs, scenes
+
+app = typer.Typer(
+    help="Texture indoor 3D scenes from one reference picture per object.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command(context_settings={"allow_extra_args": True})(scenes.texture)  # --only takes several
+for function in (
+    *(scenes.inspect, scenes.evaluate),
+    *(runs.manifest, runs.run, runs.demo, runs.status, runs.report, runs.compare, runs.clean),
+    *(models.doctor, models.fetch),
+):
+    app.command()(function)

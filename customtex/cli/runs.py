@@ -1,0 +1,169 @@
+"""Commands for manifests, and for the folders that runs leave."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from customtex.cli.options import Out, Preset, Set, guarded, overrides
+from customtex.errors import InputError
+
+Folder = Annotated[str, typer.Argument(help="A run's output folder or URI.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what would be done.")]
+
+
+@guarded
+def manifest(
+    houses: Annotated[str, typer.Argument(help="The folder of 3D-FRONT's JSON files.")],
+    assets: Annotated[str, typer.Option(metavar="DIR", help="The 3D-FUTURE folder.")],
+    out: Annotated[str, typer.Option(metavar="FILE", help="The manifest, a .parquet file.")],
+    types: Annotated[
+        list[str] | None,
+        typer.Option("--type", metavar="GLOB", help="Only rooms of a type, such as '*bedroom'."),
+    ] = None,
+    min_furniture: Annotated[int, typer.Option(min=0)] = 1,
+    max_furniture: Annotated[int | None, typer.Option(min=0)] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="At most so many rooms.")] = None,
+    references: Annotated[
+        list[str] | None, typer.Option(metavar="SET", help="Each room gets a row for each set.")
+    ] = None,
+) -> None:
+    """Scan a 3D-FRONT release into a manifest of its furnished rooms."""
+    from customtex.files import locate
+    from customtex.flow.scan import Scanner, scan
+
+    if (target := locate(out)).suffix.lower() != ".parquet":
+        raise InputError("--out must name a .parquet file")
+    scanner = Scanner(locate(assets), types or (), min_furniture, max_furniture)
+    rows, skipped = scan(locate(houses), scanner, limit, list(map(locate, references or ())))
+    target.parent.mkdir(parents=True, exist_ok=True)
+    (listing := target.with_suffix(".skipped.parquet")).write_bytes(skipped.to_parquet())
+    for reason, count in skipped.reason.str.split(":").str[0].value_counts().items():
+        typer.echo(f"Skipped {count}: {reason}")
+    if rows.empty:
+        raise InputError(f"no room is left; {listing} says why")
+    target.write_bytes(rows.to_parquet())
+    typer.echo(f"Wrote {len(rows)} rows to {target}, and what was skipped to {listing}")
+
+
+@guarded
+def run(
+    manifest: Annotated[
+        str,
+        typer.Argument(envvar="CUSTOMTEX_MANIFEST", help="Parquet, CSV or JSON Lines."),
+    ],
+    out: Annotated[
+        str,
+        typer.Option(
+            metavar="DIR", envvar="CUSTOMTEX_OUT", help="Folder or URI. Running again resumes."
+        ),
+    ],
+    preset: Preset = None,
+    settings: Set = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Texture every row of a manifest on Ray: the cluster at RAY_ADDRESS, or else this machine."""
+    from customtex.files import locate, place
+    from customtex.flow.batch import run_manifest
+    from customtex.flow.manifest import read_manifest
+    from customtex.flow.rehearsal import rehearse
+
+    read, failed = read_manifest(locate(manifest), overrides(preset, settings)), 0
+    if dry_run:
+        for line, fails in rehearse(read, place(out)):
+            typer.echo(line)
+            failed += fails
+    else:
+        ok = sum(outcome.error is None for outcome in run_manifest(read, out).values())
+        failed = len(read.rows) - ok
+        typer.echo(f"{ok} ok, {failed} failed. See {out}/report.html and results.parquet")
+    raise typer.Exit(1 if failed else 0)
+
+
+@guarded
+def demo(out: Out = "runs/demo", settings: Set = None) -> None:
+    """Make two procedural rooms and their references, and texture them with mini and draft."""
+    from customtex.demo.inputs import write_demo
+
+    run(str(write_demo(Path(out).expanduser() / "inputs")), out, settings=settings)
+
+
+@guarded
+def nightly(
+    out: Annotated[
+        str,
+        typer.Option(metavar="DIR", envvar="CUSTOMTEX_NIGHTLY", help="Holds every night's run."),
+    ],
+    manifest: Annotated[
+        str, typer.Argument(envvar="CUSTOMTEX_BENCHMARK")
+    ] = "manifests/benchmark.csv",
+    accept: Annotated[bool, typer.Option("--accept", help="Make this run the baseline.")] = False,
+    preset: Preset = None,
+    settings: Set = None,
+) -> None:
+    """Recompute the benchmark into a dated folder, and compare it with the baseline."""
+    from customtex.files import locate
+    from customtex.flow.manifest import read_manifest
+    from customtex.flow.nightly import run_nightly
+
+    read = read_manifest(locate(manifest), overrides(preset, settings))
+    folder, comparison = run_nightly(read, out, accept)
+    typer.echo(f"{comparison}\nSee {folder / 'report.html'}")
+    raise typer.Exit(1 if comparison.faults else 0)
+
+
+@guarded
+def status(out: Folder) -> None:
+    """Say how a run stands, during it or after."""
+    from customtex.files import place
+    from customtex.flow.upkeep import describe_status
+
+    typer.echo("\n".join(describe_status(place(out))))
+
+
+@guarded
+def report(
+    out: Folder,
+    serve: Annotated[bool, typer.Option("--serve", help="On localhost, for the 3D view.")] = False,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 0,
+) -> None:
+    """Write report.html from a run's tables."""
+    from customtex.files import place
+    from customtex.flow.tables import write_overviews
+    from customtex.report.serve import report_server
+
+    write_overviews(folder := place(out))
+    typer.echo(f"Wrote {folder / 'report.html'}")
+    if serve:
+        if not isinstance(folder, Path):
+            raise InputError("--serve needs a folder on this machine; copy the run here first")
+        with report_server(folder, port) as server:
+            typer.echo(f"Serving http://127.0.0.1:{server.server_port}/ until Ctrl-C")
+            server.serve_forever()
+
+
+@guarded
+def compare(baseline: Folder, new: Folder) -> None:
+    """Exit with 1 if the new run is worse than the baseline by more than seed noise."""
+    from customtex.files import place
+    from customtex.flow import compare as comparing
+
+    comparison = comparing.compare(place(baseline), place(new))
+    typer.echo(comparison)
+    raise typer.Exit(1 if comparison.faults else 0)
+
+
+@guarded
+def clean(
+    out: Folder,
+    fields: Annotated[
+        bool, typer.Option("--fields", help="Also each field that is baked.")
+    ] = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Free the space of superseded outputs and scratch files. A run still resumes afterwards."""
+    from customtex.files import place
+    from customtex.flow import upkeep
+
+    freed = upkeep.clean(place(out), fields, dry_run)
+    typer.echo(f"{'Would free' if dry_run else 'Freed'} {freed / 1e6:,.1f} MB")

@@ -1,0 +1,133 @@
+"""Commands for one scene."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from customtex.cli.options import Out, Preset, Set, guarded, overrides, pairs, stop
+
+if TYPE_CHECKING:
+    from customtex.flow.pipeline import Outcome
+
+References = Annotated[
+    str | None, typer.Option(metavar="SET", help="A folder of pictures, or a YAML or JSON mapping.")
+]
+SceneFile = Annotated[
+    str, typer.Argument(help="GLB, glTF, OBJ, PLY or STL; a 3D-FRONT house; a SceneTex folder.")
+]
+Room = Annotated[str | None, typer.Option(metavar="ID", help="A room of a 3D-FRONT house.")]
+Assets = Annotated[str | None, typer.Option(metavar="DIR", help="The 3D-FUTURE folder.")]
+Ref = Annotated[
+    list[str] | None, typer.Option(metavar="NAME=IMAGE", help="One reference; wins over the set.")
+]
+
+
+def _report(outcome: "Outcome", written: str) -> None:
+    from customtex.flow.tables import SCORES
+
+    if outcome.error is not None:
+        stop(f"Failed: {outcome.error}", 1)
+    for name in SCORES:
+        if (value := outcome.scene.get(name)) is not None:
+            typer.echo(f"{name}: {value:.3f}")
+    typer.echo(f"Wrote {written}")
+
+
+@guarded
+def texture(
+    context: typer.Context,
+    scene: SceneFile,
+    out: Out,
+    references: References = None,
+    ref: Ref = None,
+    room: Room = None,
+    assets: Assets = None,
+    earlier: Annotated[
+        str | None, typer.Option("--from", metavar="DIR", help="An earlier result of this scene.")
+    ] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="NAME...", help="With --from: what is to change.")
+    ] = None,
+    preset: Preset = None,
+    settings: Set = None,
+) -> None:
+    """Texture one scene in this process, without Ray."""
+    from customtex.files import place
+    from customtex.flow.row import Row
+    from customtex.flow.single import texture_scene
+
+    if context.args and not only:
+        raise typer.BadParameter(f"unexpected argument {context.args[0]!r}")
+    given, pictures, only = (
+        overrides(preset, settings),
+        pairs(ref, "--ref"),
+        (only or []) + context.args,
+    )
+    row = Row.from_call(scene, given, references, pictures, room, assets, earlier, only)
+    outcome = texture_scene(row, place(out))
+    if notes := outcome.scene.get("notes"):
+        typer.echo(f"Note: {notes}")
+    if unreferenced := outcome.scene.get("unreferenced"):
+        typer.echo(f"Guided by their labels alone: {unreferenced}")
+    _report(outcome, f"{out}/scene.glb")
+
+
+@guarded
+def inspect(
+    scene: SceneFile,
+    references: References = None,
+    ref: Ref = None,
+    room: Room = None,
+    assets: Assets = None,
+    picture: Annotated[Path, typer.Option(help="Where the labelled picture goes.")] = Path(
+        "customtex-inspect.png"
+    ),
+    settings: Set = None,
+) -> None:
+    """List a scene's instances, their sizes and their references, and draw them."""
+    from customtex.flow.inspection import inspect_scene
+    from customtex.flow.row import Row
+
+    row = Row.from_call(
+        scene, pairs(settings, "--set"), references, pairs(ref, "--ref"), room, assets
+    )
+    for line in inspect_scene(row, picture):
+        typer.echo(line)
+
+
+@guarded
+def evaluate(
+    mesh: Annotated[
+        str, typer.Argument(help="A GLB, glTF or OBJ file that any tool has textured.")
+    ],
+    out: Annotated[str, typer.Option(metavar="DIR", help="Its results table gains a row.")],
+    references: References = None,
+    ref: Ref = None,
+    scene: Annotated[
+        str | None,
+        typer.Option(
+            help="The untextured scene, if the tool merged, renamed or rescaled its objects."
+        ),
+    ] = None,
+    room: Room = None,
+    assets: Assets = None,
+    prompt: Annotated[str | None, typer.Option(help="The text for CLIP-T.")] = None,
+    tool: Annotated[str, typer.Option(help="The row's variant.")] = "other",
+    row_id: Annotated[
+        str | None,
+        typer.Option("--id", help="The row's id; by default the tool and the scene's name."),
+    ] = None,
+    settings: Set = None,
+) -> None:
+    """Score a textured mesh under the same protocol as a run, into the same table."""
+    from customtex.files import locate, place
+    from customtex.flow.row import Row
+    from customtex.flow.single import evaluate_mesh
+
+    given = pairs(settings, "--set") | ({"prompt": prompt} if prompt else {})
+    row = Row.from_call(scene or mesh, given, references, pairs(ref, "--ref"), room, assets)
+    row_id, chosen = row_id or f"{tool}-{room or row.id}", row.settings.for_tool(tool)
+    row = replace(row, id=row_id, textured=locate(mesh), settings=chosen)
+    _report(evaluate_mesh(row, place(out)), f"{out}/results.parquet")

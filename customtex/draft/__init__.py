@@ -1,0 +1,1 @@
+"""Texturing without diffusion: each reference's material, laid over its instance."""

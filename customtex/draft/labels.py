@@ -1,0 +1,82 @@
+"""What a label says of a surface: its usual colour, its pattern's size, or that it is a picture."""
+
+import re
+from typing import TypeVar
+
+from PIL import ImageColor
+
+from customtex.scene.record import name_words
+
+T = TypeVar("T")
+
+PICTURES = "painting picture poster artwork art photo photograph canvas print rug carpet mat"
+SOFT = "sofa couch armchair chair stool ottoman bench"
+BEDDING = "cushion pillow blanket bedspread duvet quilt throw towel"
+SWATCH_METRES = {
+    "floor ceiling": 2.0,
+    "wall": 1.4,
+    "curtain blind bed mattress bedspread duvet": 0.8,
+    f"{SOFT} lamp": 0.55,
+    BEDDING: 0.4,
+}
+"""How much of a surface a swatch shows. Anything else: a metre."""
+
+COLORS = {
+    "ceiling cornice": "#f1efea",
+    "wall": "#e3ded4",
+    "floor": "#a9875f",
+    "trim skirting baseboard rail window door blind socket radiator candle": "#ebe9e4",
+    "bathtub sink toilet foam teacup cup teapot plate jug bowl vase backsplash": "#e9eaea",
+    "mattress pillow towel lamp light": "#e8e2d5",
+    SOFT: "#8d9096",
+    f"{BEDDING} curtain rug carpet mat": "#bdb3a3",
+    "bed table desk nightstand dresser wardrobe cabinet shelf bookshelf bookcase": "#a47d54",
+    "sideboard stand island board box furniture frame bin": "#a47d54",
+    "plant leaf flower": "#55753f",
+    "pot": "#a9694b",
+    "apple fruit": "#a8402f",
+    "book magazine painting picture poster": "#8f8171",
+    "tv television screen hob oven radio speaker": "#26272a",
+    "tap holder rod handle hood statue ornament": "#9b9da1",
+    "mirror glass bottle": "#c4d0d3",
+    "fireplace worktop top": "#d3cfc8",
+}
+MATERIALS = {
+    "oak pine wood wooden plank parquet rattan bamboo": "#b08a5c",
+    "walnut mahogany teak leather": "#68452d",
+    "brick terracotta": "#9c5340",
+    "marble plaster linen cream": "#e2ded5",
+    "concrete stone steel metal": "#999a9a",
+    "brass copper": "#b08d48",
+}
+UNKNOWN = "#b4aea4"
+
+
+def _look_up(table: dict[str, T], words: list[str]) -> T | None:
+    """By the last word that the table knows: a `table lamp` is a lamp."""
+    forms = (form for w in words[::-1] for form in (w, re.sub("s$", "", w), re.sub("es$", "", w)))
+    return next((v for form in forms for k, v in table.items() if form in k.split()), None)
+
+
+def is_picture(label: str) -> bool:
+    return bool(_look_up({PICTURES: True}, label.split()[-1:]))
+
+
+def swatch_metres(label: str) -> float:
+    return _look_up(SWATCH_METRES, label.split()) or 1.0
+
+
+def plain_color(label: str, prompt: str) -> tuple[int, ...]:
+    """A colour that the words name, else that of a material they name, else the label's usual."""
+    words = name_words(prompt).split()
+    usual = _look_up(MATERIALS, words) or _look_up(COLORS, label.split()) or UNKNOWN
+    color: list[float] = [*ImageColor.getrgb(usual)]
+    if named := next((word for word in words if word in ImageColor.colormap), None):
+        # The web's colours are too pure for paint or cloth.
+        pure = ImageColor.getrgb("saddlebrown" if named == "brown" else named)
+        color = [20 + 0.55 * value + 0.3 * sum(pure) / 3 for value in pure]
+    if "dark" in words:
+        color = [0.55 * value for value in color]
+    elif {"light", "pale"} & set(words[:-1]):
+        color = [110 + 0.55 * value for value in color]
+    return tuple(map(round, color))

@@ -1,0 +1,81 @@
+"""Make a picture larger (Efros and Freeman's quilting), and make it repeat without a seam."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+BLOCKS = 6
+"""Along each side of a quilt."""
+CANDIDATES = 14
+"""Along each side of the patch."""
+
+
+def _join(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Of two overlapping strips, `old` on the left of their cheapest seam and `new` on its right.
+
+    The seam ends in the column where it starts, so that a strip which wraps round still does.
+    """
+    cost, width = np.square(old - new).sum(-1), old.shape[1]
+    feather = max(1.0, width / 16)
+    cost += 1e3 * (np.abs(np.arange(width) - (width - 1) / 2) > width / 2 - feather)
+    start = (cost[0] + cost[-1]).argmin()
+    total = np.full((len(cost), width + 2), np.inf)
+    total[0, start + 1] = 0
+    for row in range(1, len(cost)):
+        above = total[row - 1]
+        total[row, 1:-1] = cost[row] + np.minimum(np.minimum(above[:-2], above[2:]), above[1:-1])
+    seam = np.full(len(cost), start)
+    for row in range(len(cost) - 2, -1, -1):
+        seam[row] = seam[row + 1] - 1 + total[row, seam[row + 1] : seam[row + 1] + 3].argmin()
+    share = (0.5 + (np.arange(width) - seam[:, None]) / (2 * feather)).clip(0, 1)
+    return old + (new - old) * share[..., None].astype(np.float32)
+
+
+def _wrap_across(pixels: np.ndarray) -> np.ndarray:
+    width = pixels.shape[1]
+    if width < 8:
+        return pixels
+    columns = pixels[:: 1 + len(pixels) // 256].swapaxes(0, 1).reshape(width, -1).astype(float)
+    power = np.square(columns).sum(1)
+    unlike = np.maximum(power[:, None] + power - 2 * columns @ columns.T, 0)
+    overlaps = np.arange(max(2, width // 12), width // 2 + 1)
+    costs = np.array([unlike.diagonal(width - overlap).mean() for overlap in overlaps])
+    # A regular pattern is cut at a whole number of periods, even if its edges happen to meet.
+    regular = costs.min() < 0.1 * unlike.mean()
+    if not regular and unlike[0, -1] <= 1.5 * np.quantile(unlike.diagonal(1), 0.98):
+        return pixels
+    if regular:  # a short overlap may also match by lying within one stripe
+        overlap = overlaps[costs <= costs.min() + 1e-3 * unlike.mean()][-1]
+    else:
+        overlap = overlaps[(costs * (1 + overlaps / width)).argmin()]
+    return np.hstack(
+        [_join(pixels[:, -overlap:], pixels[:, :overlap]), pixels[:, overlap:-overlap]]
+    )
+
+
+def tileable(pixels: np.ndarray) -> np.ndarray:
+    """The picture as it is if it already tiles; else with its opposite edges overlapped."""
+    return _wrap_across(_wrap_across(pixels).swapaxes(0, 1)).swapaxes(0, 1)
+
+
+def quilt(patch: np.ndarray) -> np.ndarray:
+    """About three times as wide and high, from blocks of it that agree where they overlap."""
+    block = int(0.6 * min(patch.shape[:2]))
+    if block < 6:
+        return patch
+    overlap, rng = block // 3, np.random.default_rng(0)
+    stride = 1 + (len(patch) - block) // CANDIDATES
+    windows = sliding_window_view(patch, (block, block, 3))[::stride, ::stride]
+    blocks, step = windows.reshape(-1, block, block, 3), block - overlap
+    canvas = np.zeros((BLOCKS * step + overlap,) * 2 + (3,), np.float32)
+    for row, column in np.ndindex(BLOCKS, BLOCKS):
+        old = canvas[row * step : row * step + block, column * step : column * step + block]
+        left = np.square(blocks[:, :, :overlap] - old[:, :overlap]).sum((1, 2, 3))
+        top = np.square(blocks[:, :overlap] - old[:overlap]).sum((1, 2, 3))
+        misfit = left * (column > 0) + top * (row > 0)
+        new = blocks[rng.choice(np.flatnonzero(misfit <= 1.2 * misfit.min()))].copy()
+        if column:
+            new[:, :overlap] = _join(old[:, :overlap], new[:, :overlap])
+        if row:
+            new[:overlap] = _join(*(s[:overlap].swapaxes(0, 1) for s in (old, new))).swapaxes(0, 1)
+        old[:] = new
+    return canvas

@@ -1,0 +1,65 @@
+"""`report.html`: one file with the tables in it. Each scene's details load when it is opened.
+
+They are scripts beside the scene's pictures, because a page on disk may fetch nothing else.
+"""
+
+import io
+import json
+from pathlib import Path
+from string import Template
+from typing import Any
+
+import pandas as pd
+
+from customtex.files import Place, sizes
+
+ASSETS = Path(__file__).with_name("assets")
+LABELS = ("id", "status", "error", "notes", "preset", "variant", "models", "seed", "scene", "room")
+FIGURES = (
+    *("color_error", "dino_i", "clip_i", "clip_t", "clip_fid", "inception_score"),
+    *("qalign_iqa", "qalign_iaa", "sharpness", "seam_error", "seconds"),
+)
+CURVE_POINTS = 200
+
+
+def _columns(table: pd.DataFrame) -> dict[str, list]:
+    split = json.loads(table.to_json(orient="split", index=False, double_precision=4))
+    return {name: [row[i] for row in split["data"]] for i, name in enumerate(split["columns"])}
+
+
+def report_page(
+    title: str, results: pd.DataFrame, trace: pd.DataFrame, history: pd.DataFrame
+) -> str:
+    figures = [name for name in FIGURES if results[name].notna().any()]
+    if len(trace):
+        trace = trace.dropna(subset="started")
+        trace = trace.assign(start=(trace.started - trace.started.min()).dt.total_seconds())
+    data = {
+        "title": title,
+        "figures": figures,
+        "results": _columns(results.filter([*LABELS, *figures])),
+        "trace": _columns(
+            trace.filter(["id", "stage", "status", "node", "gpu_ids", "start", "seconds"])
+        ),
+        "history": _columns(history.filter(["run", "preset", "variant", *figures])),
+    }
+    read = {name: (ASSETS / name).read_text(encoding="utf-8") for name in ("page.html", "page.css")}
+    scripts = (
+        (ASSETS / f"{n}.js").read_text(encoding="utf-8") for n in ("plots", "scene", "table")
+    )
+    return Template(read["page.html"]).substitute(
+        style=read["page.css"],
+        data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
+        script="\n".join(scripts),
+    )
+
+
+def details_script(folder: Place, scores: dict[str, Any]) -> bytes:
+    """`scores` is the record of the scene in `folder`."""
+    names, losses = sorted(sizes(folder / "progress")), {}
+    if "losses.csv" in names:
+        table = pd.read_csv(io.BytesIO((folder / "progress/losses.csv").read_bytes()))
+        losses = _columns(table.groupby(table.index * CURVE_POINTS // max(1, len(table))).mean())
+    details = {name: scores[name] for name in ("instances", "pictured", "up", "metres")}
+    details |= {"losses": losses, "progress": [name for name in names if name.endswith(".jpg")]}
+    return f"document.currentScript.details = {json.dumps(details)};".encode()

@@ -1,0 +1,29 @@
+"""Serve an output folder on localhost, which lets the report load a GLB for its 3D view."""
+
+from functools import partial
+from http import HTTPStatus
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any
+
+from customtex.report.page import ASSETS
+
+
+class Handler(SimpleHTTPRequestHandler):
+    def send_head(self) -> Any:
+        # Another site could otherwise read the folder by pointing its own name at this address.
+        if self.headers.get("Host", "").partition(":")[0] not in ("localhost", "127.0.0.1"):
+            return self.send_error(HTTPStatus.FORBIDDEN)
+        return super().send_head()
+
+    def translate_path(self, path: str) -> str:
+        if path == "/three.min.js":
+            return str(ASSETS / "three.min.js")
+        return super().translate_path("/report.html" if path == "/" else path)
+
+    def log_message(self, *_: Any) -> None:
+        pass
+
+
+def report_server(out: Path, port: int) -> ThreadingHTTPServer:
+    return ThreadingHTTPServer(("127.0.0.1", port), partial(Handler, directory=str(out)))

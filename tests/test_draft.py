@@ -1,0 +1,190 @@
+"""The draft: finding a material, tiling it, laying it on surfaces, and redoing one object."""
+
+import json
+
+import numpy as np
+import pytest
+import trimesh
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from upath import UPath
+
+import customtex
+from customtex.demo import furniture, inputs
+from customtex.demo.shapes import box
+from customtex.draft.labels import plain_color
+from customtex.draft.material import find_material, without_lighting
+from customtex.draft.paint import paint
+from customtex.draft.placement import Placement
+from customtex.draft.tiling import tileable
+from customtex.draft.unfold import unfold
+from customtex.layout.record import Layout
+from customtex.metrics.color import difference
+from customtex.metrics.textured import TexturedScene
+from customtex.references.brief import Brief
+from customtex.references.picture import read_picture
+from customtex.references.sets import Reference
+from customtex.render.camera import Camera
+from customtex.render.paint import Paint
+from customtex.render.raycast import Renderer
+from customtex.render.shade import unlit
+from customtex.scene.record import Part, Scene
+from customtex.scene.source import Source
+from tests.helpers import (
+    BLUE,
+    DATA,
+    GREEN,
+    QUICK,
+    RED,
+    YELLOW,
+    invoke,
+    mini,
+    needs_data,
+    save_picture,
+    small_room,
+)
+
+
+def stripes(period, size=200):
+    wave = np.sin(2 * np.pi * (np.arange(size) + 0.25) / period) > 0
+    return np.where(wave[:, None], 0.8, (0.5, 0.1, 0.1)) * np.ones((size, 1, 1), np.float32)
+
+
+def run_lengths(line):
+    return np.diff(np.flatnonzero(np.diff(line > line.mean())))
+
+
+def back_wall(layout, **references):
+    """(128, 128, 3): 1 m square of it, seen head-on above the sofa."""
+    placement = Placement.plan(layout, Brief.match(layout.scene.names, references, {}))
+    texture = paint(layout, placement, np.zeros((1024, 1024, 3), np.uint8))
+    camera = Camera(np.array([0, 1.6, -1.0]), np.array([0, 1.6, -1.5]), 90)
+    return unlit(Renderer(layout.scene).view(camera, 128), Paint([texture]))
+
+
+@given(st.integers(14, 60))
+def test_a_pattern_cut_anywhere_tiles_without_an_odd_stripe(period):
+    lengths = run_lengths(np.tile(tileable(stripes(period))[9, :, 1], 3))
+    assert np.ptp(lengths) <= 1
+
+
+def test_a_photograph_tiles_without_a_line():
+    walk = np.random.default_rng(0).standard_normal((200, 200, 3)).cumsum(0).cumsum(1)
+    tile = np.tile(tileable(walk / np.ptp(walk)), (2, 2, 1))
+    for axis in (0, 1):
+        steps = np.abs(np.diff(tile, axis=axis)).mean((1 - axis, 2))
+        assert steps.max() < 3 * np.median(steps)
+
+
+def test_lighting_goes_and_the_pattern_stays():
+    pattern, light = stripes(80), np.linspace(0.6, 1.2, 200)[:, None]
+    gain = without_lighting(pattern * light) / pattern
+    assert gain.std() / gain.mean() < 0.02
+
+
+@pytest.mark.parametrize("color", ["#27427c", "#d9a030"])
+def test_a_catalogue_picture_gives_its_cloth_without_backdrop(tmp_path, color):
+    inputs.catalogue_picture(furniture.sofa(2), inputs.material("plain", color)).save(
+        tmp_path / "a.png"
+    )
+    tile = find_material(read_picture(UPath(tmp_path / "a.png"))).tile / 255
+    wanted = np.broadcast_to(inputs.material("plain", color).swatch(8, 1).mean((0, 1)), tile.shape)
+    assert difference(tile, wanted).max() < 5
+
+
+@pytest.mark.parametrize("size", [(1, 1), (2, 300), (9, 9)])
+def test_a_tiny_picture_gives_its_colour(tmp_path, size):
+    Image.new("RGB", size, RED).save(tmp_path / "a.png")
+    assert (find_material(read_picture(UPath(tmp_path / "a.png"))).tile == RED).all()
+
+
+@needs_data
+def test_real_references_give_their_own_colours():
+    pictures = [read_picture(UPath(path)) for path in (DATA / "references").iterdir()]
+    errors = [
+        difference(find_material(picture).tile.mean((0, 1)) / 255, picture.mean_color())
+        for picture in pictures
+    ]
+    assert np.mean(errors) < 2
+    red = find_material(read_picture(UPath(DATA / "references/sofa-red-in-room.jpg"))).tile
+    assert (red[..., 0] > 2 * red[..., 1].astype(int)).all()
+
+
+@given(st.integers(0, 999), st.sampled_from(["box", "cylinder", "sphere"]))
+def test_slanted_and_curved_surfaces_are_not_stretched(seed, shape):
+    mesh = {
+        "box": trimesh.creation.box((1, 2, 3)),
+        "cylinder": trimesh.creation.cylinder(1, 3).apply_transform(np.eye(4)[[0, 2, 1, 3]]),
+        "sphere": trimesh.creation.icosphere(),
+    }[shape]
+    if shape == "box":
+        mesh.apply_transform(trimesh.transformations.euler_matrix(0, seed, 0))
+        mesh.apply_transform(trimesh.transformations.euler_matrix(seed % 30 / 100, 0, 0))
+    flat = unfold(mesh.triangles, np.ones(len(mesh.faces)))
+    lengths = [np.linalg.norm(c - np.roll(c, 1, 1), axis=2) for c in (flat, mesh.triangles)]
+    assert np.quantile(abs(lengths[0] / lengths[1] - 1), 0.9) < (0.2 if shape == "sphere" else 0.01)
+
+
+def test_stripes_stand_upright_at_their_scale_across_seams(tmp_path):
+    # Every triangle of this wall is a chart of its own, and half of them face backwards.
+    parts = {part.name: part for part in small_room().parts()}
+    wall = trimesh.Trimesh(parts["wall"].vertices, parts["wall"].faces).subdivide().subdivide()
+    corners = wall.triangles + np.random.default_rng(0).normal(0, 1e-9, wall.triangles.shape)
+    corners[::2] = corners[::2, ::-1]
+    parts["wall"] = Part(
+        "wall", corners.reshape(-1, 3), np.arange(corners.size // 3).reshape(-1, 3)
+    )
+    layout = Layout.plan(Scene.join(parts.values()), mini(views=200))
+    picture = save_picture(tmp_path / "a.png", BLUE, YELLOW)
+    seen = back_wall(layout, wall=Reference(picture, scale=1.25))[..., 0]
+    assert seen.std(0).max() < 0.08
+    assert run_lengths(seen[64]) == pytest.approx(16, abs=1)
+
+
+def test_detail_finer_than_a_texel_becomes_its_mean(layout, tmp_path):
+    picture = save_picture(tmp_path / "a.png", (0, 0, 0), (255, 255, 255))
+    assert back_wall(layout, wall=Reference(picture, scale=0.031)) == pytest.approx(0.5, abs=0.08)
+
+
+def test_a_painting_shows_its_picture_once_and_the_right_way_round(tmp_path):
+    canvas = box((-0.5, 1.1, -1.5), (0.5, 2.1, -1.499))
+    scene = Scene.join([*small_room().parts(), Part("painting", canvas.vertices, canvas.faces)])
+    quarters = np.array([[RED, BLUE], [GREEN, YELLOW]], np.uint8)
+    Image.fromarray(quarters.repeat(50, 0).repeat(70, 1)).save(tmp_path / "a.png")
+    layout = Layout.plan(scene, mini(views=100, atlas_size=256))
+    seen = back_wall(layout, painting=Reference(UPath(tmp_path / "a.png")))
+    for inset in (5, 58):
+        assert seen[np.ix_([inset, -inset], [inset, -inset])] * 255 == pytest.approx(
+            quarters, abs=3
+        )
+
+
+def test_labels_and_words_give_plausible_plain_colours():
+    assert np.argmax(plain_color("plant", "plant")) == 1
+    assert min(plain_color("table lamp", "")) > 200 > max(plain_color("tables", ""))
+    assert np.argmax(plain_color("sofa", "a dark blue sofa")) == 2
+
+
+@pytest.mark.parametrize(("first", "second"), [("draft", None), ("mini", None), ("draft", "mini")])
+def test_redoing_the_sofa_leaves_every_other_texel(inputs, first, second):
+    settings = QUICK | {"steps": 40, "views": 100}
+    scene, old, new = inputs / "room.glb", inputs / "old", inputs / "new"
+    customtex.texture(scene, old, references=inputs / "refs", preset=first, **settings)
+    with Image.open(old / "albedo.png") as image:  # a user's own touch survives too
+        before = np.asarray(image) ^ 1
+    Image.fromarray(before).save(old / "albedo.png")
+    call = ["texture", scene, "--out", new, "--from", old, "--only", "sofa", "table"]
+    call += [f"--ref=sofa={save_picture(inputs / 'green.png', GREEN)}", "--set=steps=40"]
+    call += ["--preset", second, "--set=render_size=32"] if second else []
+    result = invoke(*call, "--set=metrics=color_error")
+    assert result.exit_code == 0, result.output
+
+    layout = Layout.load(next(old.glob("cache/prepare/*/*/")))
+    changed = (np.asarray(Image.open(new / "albedo.png")) != before).any(-1)
+    assert set(layout.scene.instance[layout.texel_faces][changed]) == {3, 4}
+    assert TexturedScene.load(Source(UPath(new / "scene.glb"))).mean_color(3).argmax() == 1
+    assert not (new / "cache/prepare").exists()
+    assert json.loads((new / "scores.json").read_text()).get("steps", 0) < 20
+    assert "another atlas" in invoke(*call, "--set=atlas_size=200").output
+    assert "piano matches no instance" in invoke(*call, "--only=piano").output
