@@ -18,6 +18,20 @@ import psutil
 from customtex.flow.cluster import quiet_environment
 
 BIN = Path(sys.executable).parent
+MEMORY = 100_000_000
+# As ray.cluster_utils adds a node. `ray start --address` works only off loopback.
+JOIN = f"""
+import signal, sys
+from ray._private.node import Node
+from ray._private.parameter import RayParams
+ports = dict.fromkeys(("min_worker_port", "max_worker_port", "node_manager_port"), 0)
+sizes = dict(num_cpus=1, num_gpus=int(sys.argv[2]), object_store_memory={MEMORY})
+params = RayParams(gcs_address=sys.argv[1], include_log_monitor=False, **ports, **sizes)
+params.dashboard_agent_listen_port = 0
+node = Node(params, head=False)
+print("Ray runtime started")
+signal.pause()
+"""
 
 
 class Sink(BaseHTTPRequestHandler):
@@ -34,21 +48,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def _start_node(stack, env, log, cwd, *options):
-    ports = [
-        f"--{name}={free_port()}" for name in ("dashboard-agent-listen-port", "metrics-export-port")
-    ]
-    command = [
-        BIN / "ray",
-        "start",
-        "--block",
-        "--num-cpus=1",
-        "--object-store-memory=100000000",
-        "--min-worker-port=0",
-        "--max-worker-port=0",
-        *ports,
-        *options,
-    ]
+def _start_node(stack, env, log, cwd, command):
     output = stack.enter_context(log.open("w"))
     node = subprocess.Popen(
         command, env={**env, "PYTHONUNBUFFERED": "1"}, stdout=output, stderr=output, cwd=cwd
@@ -107,7 +107,10 @@ def ray_cluster(*gpus, jobs=False, cwd=None, variables=()):
             "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
         }
         head = [
-            "--head",
+            *(BIN / "ray", "start", "--head", "--block", "--num-cpus=1", f"--num-gpus={gpus[0]}"),
+            *(f"--object-store-memory={MEMORY}", "--min-worker-port=0", "--max-worker-port=0"),
+            f"--dashboard-agent-listen-port={free_port()}",
+            f"--metrics-export-port={free_port()}",
             f"--port={port}",
             f"--include-dashboard={jobs}",
             f"--dashboard-port={dashboard}",
@@ -116,8 +119,8 @@ def ray_cluster(*gpus, jobs=False, cwd=None, variables=()):
         ]
         nodes = []
         for number, count in enumerate(gpus):
-            role = [f"--address=127.0.0.1:{port}"] if number else head
+            role = [sys.executable, "-c", JOIN, f"127.0.0.1:{port}", str(count)] if number else head
             log, given = home / f"node-{number}.log", env | dict(variables)
-            nodes.append(_start_node(stack, given, log, cwd, f"--num-gpus={count}", *role))
+            nodes.append(_start_node(stack, given, log, cwd, role))
         client = {**env, "RAY_ADDRESS": f"127.0.0.1:{port}"}
         yield Cluster(client, f"http://127.0.0.1:{dashboard}", nodes)

@@ -150,7 +150,7 @@ def test_a_full_disk_fails_the_row_and_keeps_the_earlier_result(inputs):
     save_picture(inputs / "refs/wall.png", BLUE, RED)
 
     def fill_disk():  # no file can grow past this, and each write fails as on a full disk
-        resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (15_000, 15_000))
 
     command = [sys.executable, "-m", "customtex", *call, "--set=texture_size=2048"]
     full = subprocess.run(
