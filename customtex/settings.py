@@ -284,9 +284,10 @@ FAST_SCHEDULE: dict[str, Any] = {
     "anchors": 0,
     "view_choice": "unsettled",
     "share_passes": True,
-    "t_max": 0.7,
+    "t_max": 0.5,
     "anneal_start": 0,
     "anneal_end": 0.1,
+    "tint_rate": 0,
     "final_rate_factor": 0.1,
 }
 """The part of `fast` that does not depend on the models' size."""
@@ -333,7 +334,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "decoder_layers": 1,
         "steps": 600,
         "render_size": 96,
-        "guidance": 1.2,
+        "guidance": 1.3,
         "field_rate": 1e-2,
         "decoder_rate": 3e-4,
         "tint_rate": 3e-2,

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from os import PathLike
 from typing import Any, Self
 
 from upath import UPath
 
-from customtex.api import Location
 from customtex.errors import InputError
 from customtex.files import locate
 from customtex.flow.redo import Redo
@@ -36,13 +36,13 @@ class Row:
     @classmethod
     def from_call(
         cls,
-        scene: Location,
+        scene: str | PathLike,
         settings: Mapping[str, Any],
-        references: Location | None,
-        pictures: Mapping[str, Location],
+        references: str | PathLike | None,
+        pictures: Mapping[str, str | PathLike],
         room: str | None,
-        assets: Location | None,
-        earlier: Location | None = None,
+        assets: str | PathLike | None,
+        earlier: str | PathLike | None = None,
         only: Sequence[str] = (),
     ) -> Self:
         """With no `only`, what is redone is what `pictures` names."""

@@ -1,0 +1,100 @@
+"""The method itself, on the miniature models, does the texturing."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from customtex.bake.texels import bake_texture
+from customtex.distill import loop
+from customtex.field.texture import sort_points
+from customtex.metrics.color import difference
+from customtex.metrics.sharpness import rms_step
+from customtex.metrics.textured import TexturedScene
+from customtex.priors.models import Models
+from customtex.priors.prompts import Prompts
+from customtex.render.camera import Camera
+from customtex.render.paint import Paint
+from customtex.render.raycast import Renderer
+from customtex.render.shade import to_image, unlit
+from tests.helpers import BLUE, GREEN, RED, YELLOW, brief_of, mini
+
+CREAM = (235, 230, 210)
+WALL = Camera(np.array([1.0, 1.5, 0]), np.array([-1.5, 1.5, 0]), 38)
+SOFA, TABLE = 3, 4
+
+
+@pytest.fixture(scope="module")
+def texture(layout, tmp_path_factory):
+    def texture(colors, **changes):
+        folder, settings = tmp_path_factory.mktemp("run"), mini(render_size=64, **changes)
+        brief = brief_of(layout.scene, folder, **colors)
+        distiller = loop.distill(layout, brief, settings, Models.load(settings), folder)
+        baked = bake_texture(distiller.field, layout, distiller.seen, 1024)
+        return TexturedScene(layout.scene, Paint([baked])), distiller.field
+
+    return texture
+
+
+@pytest.fixture(scope="module")
+def striped(texture):
+    colors = {"wall": (GREEN, CREAM), "sofa": RED, "table": BLUE}
+    return {variant: texture(colors, steps=300, variant=variant) for variant in ("full", "no-sr")}
+
+
+def error(textured, instance, color):
+    return difference(textured.mean_color(instance), np.divide(color, 255))
+
+
+def test_each_instance_takes_its_own_colour_and_swapping_swaps_them(texture, striped):
+    swapped, _ = texture({"wall": YELLOW, "sofa": BLUE, "table": RED}, steps=100)
+    for textured, sofa, table in ((striped["full"][0], RED, BLUE), (swapped, BLUE, RED)):
+        assert max(error(textured, SOFA, sofa), error(textured, TABLE, table)) < 8
+
+
+def test_colours_come_through_the_diffusion_prior_alone(texture, monkeypatch):
+    encode = Prompts.encode
+
+    def crossed(model, images, *rest):  # only what the UNet attends to is changed
+        return encode(model, images[::-1], *rest)
+
+    monkeypatch.setattr(Prompts, "encode", crossed)
+    textured, _ = texture({"sofa": RED, "table": BLUE}, steps=100)
+    assert max(error(textured, SOFA, BLUE), error(textured, TABLE, RED)) < 8
+
+
+@pytest.mark.parametrize("upright", [True, False])
+def test_a_striped_reference_gives_stripes_that_run_its_way(layout, tmp_path, upright):
+    # Stripes take many views of each spot to settle, so all of these face one wall.
+    shifts = np.random.default_rng(0).uniform(-0.15, 0.15, (20, 3))
+    cameras = np.column_stack([WALL.eye + shifts, WALL.target + shifts, np.full(20, WALL.fov)])
+    layout, settings = replace(layout, cameras=cameras), mini(render_size=64, steps=150)
+    brief = brief_of(layout.scene, tmp_path, wall=(GREEN, CREAM))
+    if not upright:
+        Image.open(tmp_path / "wall.png").rotate(90).save(tmp_path / "wall.png")
+    distiller = loop.distill(layout, brief, settings, Models.load(settings), tmp_path)
+    baked = Paint([bake_texture(distiller.field, layout, distiller.seen, 512)])
+    seen = unlit(Renderer(layout.scene).view(WALL, 96), baked)[..., 0]
+    seen = seen if upright else seen.T
+    assert seen.mean(0).var() > 0.6 * seen.var() > 0.005
+
+
+def test_pixel_distillation_sharpens(layout, striped):
+    def sharpness(textured):
+        views = (textured.renderer.view(Camera.from_row(row), 128) for row in layout.cameras[:30])
+        return rms_step((to_image(unlit(view, textured.paint)), view.instance) for view in views)
+
+    assert sharpness(striped["full"][0]) > 1.03 * sharpness(striped["no-sr"][0])
+
+
+def test_the_baked_texture_renders_as_the_field_does(layout, striped):
+    textured, field = striped["full"]
+    for row in layout.cameras[:8]:
+        view = textured.renderer.view(Camera.from_row(row), 96)
+        points, pixels = sort_points(
+            torch.tensor(view.uv).flatten(0, 1), torch.tensor(view.instance).flatten()
+        )
+        baked = unlit(view, textured.paint).reshape(-1, 3)[pixels]
+        assert -10 * np.log10(np.square(baked - field(points).detach().numpy()).mean()) > 35

@@ -1,0 +1,35 @@
+"""The shape of the code, and of what is installed."""
+
+import ast
+import subprocess
+import sys
+
+from tests.helpers import ROOT
+
+LAYERS = [
+    *("errors", "settings", "files", "scene", "render", "layout", "priors", "references", "draft"),
+    *("field", "bake", "distill", "metrics", "report", "demo", "flow", "api", "cli", "__main__"),
+]
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.ImportFrom):
+            yield node.module.split(".")
+        elif isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+
+
+def test_imports_point_one_way_and_only_flow_knows_ray():
+    for path in (ROOT / "customtex").rglob("*.py"):
+        layer = path.relative_to(ROOT / "customtex").parts[0].removesuffix(".py")
+        for package, *inner in imports(path) if layer != "__init__" else ():
+            assert package != "ray" or layer == "flow", path
+            if package == "customtex" and inner:
+                assert LAYERS.index(inner[0]) <= LAYERS.index(layer), (path, inner)
+
+
+def test_importing_and_asking_for_help_load_nothing_heavy():
+    program = "import sys, customtex.cli; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert not {"torch", "ray", "numpy", "pandas", "pydantic"} & set(loaded)
