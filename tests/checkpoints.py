@@ -5,16 +5,16 @@ Nothing here calls `save_pretrained` or customtex, so the files keep the quirks 
 
 import json
 import re
+from pathlib import Path
 
 import diffusers
+import numpy as np
 import torch
 import transformers
 from safetensors.torch import save_file
 from tokenizers.pre_tokenizers import ByteLevel
 
-from tests.helpers import ROOT
-
-ARCHITECTURES = ROOT.parent / "shared/reference/architectures"
+ARCHITECTURES = Path(__file__).parents[2] / "shared/reference/architectures"
 ADAPTERS = {"base": "ip_adapter_sd15_shapes", "plus": "ip_adapter_plus_sd15_shapes"}
 ADAPTER_FILES = {"base": "models/ip-adapter_sd15.safetensors", "plus": "models/plus_sd15.bin"}
 OLD_VAE_NAMES = {"to_q": "query", "to_k": "key", "to_v": "value", "to_out.0": "proj_attn"}
@@ -76,11 +76,7 @@ def narrow():
         },
     }
     widths = [16] * 4 + [32] * 5 + [16] * 6 + [32]  # down, up, mid
-    layers = {
-        f"{2 * i + 1}.to_{kind}_ip.weight": [width, 24]
-        for i, width in enumerate(widths)
-        for kind in "kv"
-    }
+    layers = _adapter_layers(widths, 24)
     base = {"proj.weight": [96, 12], "proj.bias": [96], "norm.weight": [24], "norm.bias": [24]}
     plus = {"latents": [1, 16, 24], "proj_in.weight": [24, 20], "proj_out.weight": [24, 24]}
     for name in ("proj_in.bias", "proj_out.bias", "norm_out.weight", "norm_out.bias"):
@@ -107,6 +103,39 @@ def narrow():
             part: {name: shape for name, shape in targets.items() if name.startswith(prefixes)}
             for part, prefixes in PISA_PARTS.items()
         },
+    }
+
+
+def timing_size():
+    """What a step runs is full size. The encoders, which run once before it, are shallow."""
+    configs, heads = narrow(), [5, 10, 20, 20]
+    blocks = {"block_out_channels": [320, 640, 1280, 1280], "norm_num_groups": 32}
+    sd15 = {**blocks, "attention_head_dim": 8, "cross_attention_dim": 768}
+    vae = {"block_out_channels": [128, 256, 512, 512], "layers_per_block": 2, "norm_num_groups": 32}
+    changes = {
+        **dict.fromkeys(("sd15_unet", "controlnet_depth"), sd15),
+        **dict.fromkeys(("sd15_vae", "sd21_base_vae"), vae),
+        "sd21_base_unet": {**blocks, "attention_head_dim": heads, "cross_attention_dim": 1024},
+        "sd15_text_encoder": {"hidden_size": 768},
+        "sd21_base_text_encoder": {"hidden_size": 1024},
+    }
+    widths = np.repeat([320, 640, 1280, 640, 320, 1280], [2, 2, 5, 3, 3, 1]).tolist()
+    projection = {"proj.weight": [3072, 12], "proj.bias": [3072]}
+    return configs | {
+        **{name: configs[name] | change for name, change in changes.items()},
+        ADAPTERS["base"]: {
+            "image_proj": projection | {"norm.weight": [768], "norm.bias": [768]},
+            "ip_adapter": _adapter_layers(widths, 768),
+        },
+        "pisa_sr_target_shapes": {part: {} for part in PISA_PARTS},  # merged, they cost nothing
+    }
+
+
+def _adapter_layers(widths, tokens):
+    return {
+        f"{2 * i + 1}.to_{kind}_ip.weight": [width, tokens]
+        for i, width in enumerate(widths)
+        for kind in "kv"
     }
 
 

@@ -23,11 +23,19 @@ from customtex.distill import loop
 from customtex.distill.views import area_masks
 from customtex.priors.checkpoints import square_pixels
 from customtex.priors.diffusion import Diffusion
+from customtex.priors.models import Models
 from customtex.priors.pixel import Restorer
 from customtex.priors.prompts import Prompts
 from customtex.priors.semantic import Guide, SemanticPrior
 from customtex.settings import InputError, Settings
-from tests.checkpoints import ADAPTER_FILES, PISA_PARTS
+from tests.checkpoints import (
+    ADAPTER_FILES,
+    ARCHITECTURES,
+    PISA_PARTS,
+    _build,
+    full_size,
+    timing_size,
+)
 from tests.helpers import RED, brief_of, mini
 
 CPU = torch.device("cpu")
@@ -123,7 +131,7 @@ def load(narrow_models, layout, tmp_path):
     root = shutil.copytree(Path(narrow_models["sr_lora"]).parent, tmp_path / "models")
     copies = {setting: str(root / Path(path).name) for setting, path in narrow_models.items()}
     brief = brief_of(layout.scene, tmp_path, wall=RED)
-    return lambda: loop.set_up(layout, brief, mini(**copies), CPU)
+    return lambda: loop.set_up(layout, brief, mini(**copies), Models.load(mini(**copies)))
 
 
 @pytest.mark.parametrize("fault", ["missing", "unexpected", "misshapen"])
@@ -176,3 +184,11 @@ def test_a_wide_reference_keeps_its_ends():
     wide.paste("red", (0, 0, 40, 100))
     pixels = square_pixels([wide], 224, (0, 0, 0), (1, 1, 1))
     assert pixels[0, 0].mean() == pytest.approx(0.1, abs=0.01)
+
+
+@pytest.mark.skipif(not ARCHITECTURES.is_dir(), reason="the real configs are not here")
+@pytest.mark.parametrize("name", ["sd15_unet", "sd21_base_unet", "sd15_vae", "controlnet_depth"])
+def test_the_step_benchmark_times_networks_of_the_real_shapes(name):
+    with torch.device("meta"):
+        timed, real = (_build(configs()[name]).state_dict() for configs in (timing_size, full_size))
+    assert {key: t.shape for key, t in timed.items()} == {key: t.shape for key, t in real.items()}

@@ -13,12 +13,13 @@ from customtex.settings import Settings
 from tests.helpers import mini
 
 
-def scalar_lookup(table, u, v, resolutions, table_size):
+def scalar_lookup(table, u, v, spans, table_size):
     """tiny-cuda-nn's rule, a corner at a time."""
     offset, features = 0, []
-    for resolution in resolutions:
+    for span in spans:
+        resolution = math.ceil(span)
         size = min(math.ceil(resolution**2 / 8) * 8, table_size)
-        x, y = u * (resolution - 1) + 0.5, v * (resolution - 1) + 0.5
+        x, y = u * (span - 1) + 0.5, v * (span - 1) + 0.5
         feature = 0
         for i in (int(x), int(x) + 1):
             for j in (int(y), int(y) + 1):
@@ -38,7 +39,7 @@ def test_grid_matches_the_scalar_rule_on_dense_and_hashed_levels(u, v):
     torch.manual_seed(0)
     grid = HashGrid(mini(grid_levels=3, grid_coarsest=5, grid_finest=45, grid_table_bits=8))
     table = grid.table.data.normal_()
-    expected = scalar_lookup(table, u, v, (5, 15, 45), 256)
+    expected = scalar_lookup(table, u, v, (5, math.sqrt(5 * 44.75), 44.75), 256)
     torch.testing.assert_close(grid(torch.tensor([[u, v]]))[0], expected, atol=1e-4, rtol=0)
 
 

@@ -236,9 +236,13 @@ def test_a_row_does_not_depend_on_the_one_that_had_its_models_before(layout, bri
     assert_same_field(distill(layout, brief, tmp_path / "c", models), first)
 
 
-def test_saving_memory_changes_no_result(layout, brief, tmp_path):
-    frugal = distill(layout, brief, tmp_path / "a", low_memory=True)
-    assert_same_field(frugal, distill(layout, brief, tmp_path / "b"))
+@pytest.mark.parametrize("real_layout", [False, True])
+def test_saving_memory_changes_no_result(layout, brief, tmp_path, narrow_models, real_layout):
+    models = narrow_models | {"steps": 2, "render_size": 64} if real_layout else {}
+    runs = (
+        distill(layout, brief, tmp_path, **models, low_memory=frugal) for frugal in (True, False)
+    )
+    assert_same_field(*runs)
 
 
 def test_compiled_blocks_give_the_same_gradient(layout, brief, monkeypatch):

@@ -13,10 +13,12 @@ from customtex.distill.journal import Journal
 from customtex.distill.plan import MAX_WORKERS, ViewPlan, cameras_for
 from customtex.distill.step import Distiller
 from customtex.distill.views import TrainingViews
+from customtex.field.fused import fused_lookup
 from customtex.field.texture import TextureField
 from customtex.files import Place
 from customtex.layout.record import Layout
 from customtex.priors.models import Models
+from customtex.priors.precision import compute_dtype
 from customtex.priors.prompts import Prompts
 from customtex.priors.semantic import SemanticPrior
 from customtex.references.brief import Brief
@@ -42,10 +44,14 @@ class Start:
     only: Collection[int] | None = None
     """If given, the other instances are frozen."""
 
-    def field(self, layout: Layout, settings: Settings, dtype: torch.dtype) -> TextureField:
+    def field(self, layout: Layout, settings: Settings, device: torch.device) -> TextureField:
         everything = set(range(len(layout.scene.names)))
         frozen = () if self.only is None else everything - set(self.only)
-        return TextureField(layout.scene, settings, self.base, frozen, dtype)
+        dtype = compute_dtype(settings.precision, device)
+        field = TextureField(layout.scene, settings, self.base, frozen, dtype).to(device)
+        if settings.grid == "tinycudann":
+            field.lookup = fused_lookup(field.grid, settings)
+        return field
 
 
 def set_up(
@@ -66,7 +72,7 @@ def set_up(
     located = settings.model_copy(update=ModelSettings.of(models.settings))
     prior = SemanticPrior(model, Prompts.encode(model, images, labels, located), settings)
     torch.manual_seed(settings.seed)
-    field = start.field(layout, settings, model.dtype).to(model.device)
+    field = start.field(layout, settings, model.device)
     models.save_memory(settings.low_memory)
     plan, downscale = ViewPlan(layout, settings, model.device), model.autoencoder.downscale
     return (

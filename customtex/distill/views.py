@@ -60,6 +60,10 @@ class TrainingViews(Dataset[TrainingView]):
 
     @cached_property
     def renderer(self) -> Renderer:
+        if self.settings.visibility == "pytorch3d":
+            from customtex.render.rasterize import Rasterizer
+
+            return Rasterizer(self.scene, self.settings.device, self.cameras[:3])
         return Renderer(self.scene)  # Embree cannot be pickled, so each worker builds its own
 
     def __getitem__(self, camera: int) -> TrainingView:
@@ -95,6 +99,7 @@ class TrainingViews(Dataset[TrainingView]):
         self, cameras: Iterable[int], workers: int, device: torch.device
     ) -> Iterator[TrainingView]:
         """Workers are processes, because Embree holds the interpreter lock while it casts."""
+        workers *= self.settings.visibility == "embree"  # PyTorch3D wants the GPU, which is ours
         loader = DataLoader(
             self,
             batch_size=None,

@@ -10,6 +10,12 @@ from customtex.settings import FieldSettings
 PRIME = 2_654_435_761
 
 
+def growth(settings: FieldSettings) -> float:
+    """A little short: at a whole number, float32 could round a resolution up where we do not."""
+    finest = max(settings.grid_coarsest, settings.grid_finest - 0.25)
+    return (finest / settings.grid_coarsest) ** (1 / max(1, settings.grid_levels - 1))
+
+
 class HashGrid(nn.Module):
     scales: Tensor
     resolutions: Tensor
@@ -20,8 +26,7 @@ class HashGrid(nn.Module):
     def __init__(self, settings: FieldSettings) -> None:
         super().__init__()
         levels = settings.grid_levels
-        growth = (settings.grid_finest / settings.grid_coarsest) ** (1 / max(1, levels - 1))
-        scales = [round(settings.grid_coarsest * growth**level - 1, 6) for level in range(levels)]
+        scales = [settings.grid_coarsest * growth(settings) ** level - 1 for level in range(levels)]
         resolutions = [math.ceil(scale) + 1 for scale in scales]
         sizes = [min(math.ceil(r * r / 8) * 8, 2**settings.grid_table_bits) for r in resolutions]
         self.hashed = resolutions[-1] ** 2 > sizes[-1]

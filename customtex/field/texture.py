@@ -1,6 +1,6 @@
 """The texture field: a hash grid and its decoder, as a residual over a fixed base texture."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +51,7 @@ class TextureField(nn.Module):
         """
         super().__init__()
         self.grid = HashGrid(settings)
+        self.lookup: Callable[[Tensor], Tensor] | None = None
         self.decoder = AnchorDecoder(self.grid.width, settings)
         self.tints = nn.Parameter(torch.zeros(len(scene.names), 3))
         self.frozen, self.dtype, self.recompute = frozenset(frozen), dtype, settings.low_memory
@@ -88,7 +89,9 @@ class TextureField(nn.Module):
         instances, uvs, bases = zip(*live, strict=True)
         counts = [len(uv) for uv in uvs]
         # One look-up for both, so that the grid's dense gradient is built once.
-        features = self.grid(torch.cat([*uvs, *(self.anchors[i] for i in instances)]))
+        features = (self.lookup or self.grid)(
+            torch.cat([*uvs, *(self.anchors[i] for i in instances)])
+        )
         queries, anchors = features.split([sum(counts), len(features) - sum(counts)])
         anchors = anchors.unflatten(0, (len(live), self.anchors.shape[1]))
         with torch.autocast(base.device.type, self.dtype, enabled=self.dtype != torch.float32):

@@ -143,9 +143,9 @@ def texels(
     layout, device = Layout.load(prepared), torch.device(settings.device)
     state, dtype = load_file(distilled / FIELD), compute_dtype(settings.precision, device)
     seen, start = state.pop("seen").to(device), _start(drafted, only)
-    field = start.field(layout, settings, dtype)
+    field = start.field(layout, settings, device)
     field.load_state_dict(state)
-    texture = bake_texture(field.to(device), layout, seen, settings.texture_size, context.progress)
+    texture = bake_texture(field, layout, seen, settings.texture_size, context.progress)
     if settings.post_sr:
         from customtex.bake.restore import super_resolve
 

@@ -83,6 +83,7 @@ class Models:
     def save_memory(self, on: bool) -> None:
         """Activations are computed again for the gradient instead of being kept."""
         vae = self.diffusion.autoencoder.vae
+        on &= not self.diffusion.autoencoder.tiny  # which would then skip rescaling its input
         vae.enable_gradient_checkpointing() if on else vae.disable_gradient_checkpointing()
 
 

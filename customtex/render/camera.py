@@ -36,8 +36,12 @@ class Camera:
         across = (forward + offsets * right).astype(np.float32)
         return ((offsets * down).astype(np.float32)[:, None] + across).reshape(-1, 3)
 
+    def to_frame(self) -> np.ndarray:
+        """From an offset from the eye to ahead, right and down; at the edges these equal ahead."""
+        axes = self._axes()
+        return axes / np.square(axes).sum(1, keepdims=True)
+
     def frames(self, points: np.ndarray) -> np.ndarray:
         """(P,) whether each point is within the frame, hidden or not."""
-        axes = self._axes()
-        ahead, right, down = axes / np.square(axes).sum(1, keepdims=True) @ (points - self.eye).T
+        ahead, right, down = self.to_frame() @ (points - self.eye).T
         return np.maximum(np.abs(right), np.abs(down)) < ahead

@@ -63,8 +63,11 @@ class Renderer:
         self.scene = scene
         self.raycaster = Raycaster(scene.vertices, scene.faces)
 
+    def hits(self, camera: Camera, size: int) -> Hits:
+        return self.raycaster.cast(camera.eye, camera.rays(size))
+
     def view(self, camera: Camera, size: int) -> View:
-        hits = self.raycaster.cast(camera.eye, camera.rays(size))
+        hits = self.hits(camera, size)
         missed = hits.face < 0
         uv = self.scene.interpolate(
             self.scene.uv, hits.face, np.where(missed[:, None], 0, hits.barycentric)
