@@ -10,9 +10,11 @@ from upath import UPath
 from customtex.bake.export import export_scene
 from customtex.demo import furniture, rooms
 from customtex.layout.atlas import has_valid_atlas, overlap, texel_faces, unwrap
+from customtex.layout.cameras import Sightlines
 from customtex.layout.record import Layout
 from customtex.metrics.textured import TexturedScene
 from customtex.render.paint import sample_texture
+from customtex.render.raycast import Renderer
 from customtex.scene import load as loading
 from customtex.scene.record import Part, Scene
 from customtex.scene.source import Source
@@ -138,6 +140,13 @@ def test_a_single_object_is_circled(tmp_path, suffix, size):
     assert ((eyes < scene.vertices.min(0)) | (eyes > scene.vertices.max(0))).any(1).all()
 
 
+@pytest.mark.parametrize("instances", [1, 5])
+def test_a_room_without_names_is_seen_from_inside_and_a_cube_from_outside(instances):
+    room = replace(ROOM, names=tuple("abcde"[:instances]), instance=ROOM.instance % instances)
+    cube = Scene.join([rooms.place("cube", [trimesh.creation.box((2, 2, 2))])])
+    assert [Sightlines(Renderer(scene), 0).circles for scene in (room, cube)] == [False, True]
+
+
 def test_a_room_without_a_ceiling_is_seen_from_inside(tmp_path):
     scene = Scene.join(part for part in ROOM.parts() if part.name != "ceiling")
     eyes = round_trip(scene, tmp_path).cameras[:, :3]
@@ -173,8 +182,10 @@ def test_a_scene_past_a_limit_is_refused(tmp_path, monkeypatch, limit):
 
 
 @needs_data
-@pytest.mark.parametrize("name", ["plastic-chair", "saloon-table", "desk"])
+@pytest.mark.parametrize("name", ["plastic-chair", "chest-of-drawers", "mid-century-sofa", "desk"])
 def test_real_objects_come_out_the_size_of_furniture(tmp_path, name):
     scene = load_scene(next((DATA / "objects" / name).glob("*.obj")))
     assert 0.5 < np.ptp(scene.vertices, axis=0).max() * scene.metres < 3
-    round_trip(scene, tmp_path, atlas_size=1024)
+    eyes = round_trip(scene, tmp_path, atlas_size=1024).cameras[:, :3]
+    assert scene.up == "y"
+    assert ((eyes < scene.vertices.min(0)) | (eyes > scene.vertices.max(0))).any(1).all()

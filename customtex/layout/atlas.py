@@ -15,6 +15,7 @@ from customtex.scene.rows import distinct_rows
 HIDDEN_SCALE = 0.2
 """Charts that no camera sees are shrunk to this, to leave texels for those that are seen."""
 SAMPLES = 100_000
+BLOCK = 4
 
 
 def unwrap(
@@ -118,11 +119,20 @@ def texel_faces(scene: Scene, size: int) -> np.ndarray:
     """(size, size): the face under each texel's centre or, between charts, the nearest one."""
     flat = flatten(scene)
     raycaster = Raycaster(flat.vertices, flat.faces)
-    centres = (np.arange(size) + 0.5) / size
-    faces = np.empty((size, size), np.int32)
-    for rows in np.array_split(np.arange(size), max(1, size * size >> 18)):
-        origins = np.stack(np.broadcast_arrays(centres, centres[rows, None], 1.0), -1)
-        faces[rows] = raycaster.cast(origins, np.array([0.0, 0, -1])).face.reshape(-1, size)
+
+    def cast(y: np.ndarray, x: np.ndarray) -> np.ndarray:
+        origins = np.column_stack([(x + 0.5) / size, (y + 0.5) / size, np.ones(len(x))])
+        return raycaster.cast(origins, np.array([0.0, 0, -1])).face
+
+    # A triangle that is under all four corners of a block is under all of it.
+    side = -(-size // BLOCK) + 1
+    grid = cast(*BLOCK * np.indices((side, side)).reshape(2, -1)).reshape(side, side)
+    corner = grid[:-1, :-1]
+    whole = (corner == grid[1:, :-1]) & (corner == grid[:-1, 1:]) & (corner == grid[1:, 1:])
+    faces = np.where(whole, corner, -1).repeat(BLOCK, 0).repeat(BLOCK, 1)[:size, :size].copy()
+    for top in range(0, size, 128):
+        y, x = np.nonzero(faces[top : top + 128] < 0)
+        faces[top + y, x] = cast(top + y, x) if len(x) else -1
     # A chart thinner than a texel may cover no centre, and must still own the texels it lies on.
     drawn = np.flatnonzero(flat.areas)
     for points in (scene.uv[scene.faces[drawn]].mean(1), *scene.uv[scene.faces[drawn].T]):

@@ -70,6 +70,8 @@ class Sightlines:
 
     def overviews(self, count: int) -> list[Camera]:
         """Wide, nearly level views that show much of the scene, facing different ways."""
+        if self.circles:
+            return self._circling(count)
         slope = self.offset[:, 1] / self.distance
         weight = self.distance**3 * np.exp(-(((slope + 0.2) / 0.15) ** 2)) + 1e-12
         lines = self.rng.choice(len(weight), 8 * count, p=weight / weight.sum())
@@ -86,6 +88,19 @@ class Sightlines:
             )
             for sector in np.split(lines, count)
         ]
+
+    @property
+    def circles(self) -> bool:
+        vertices = self.renderer.scene.vertices
+        return bool(((self.eyes < vertices.min(0)) | (self.eyes > vertices.max(0))).any())
+
+    def _circling(self, count: int) -> list[Camera]:
+        """All of an object, from a little above."""
+        vertices = self.renderer.scene.vertices
+        low, high = vertices.min(0), vertices.max(0)
+        angle, centre = 0.5 + np.arange(count) * 2 * np.pi / count, (low + high) / 2
+        offsets = np.column_stack([np.sin(angle), np.full(count, 0.4), np.cos(angle)])
+        return [Camera(centre + 1.3 * np.linalg.norm(high - low) * o, centre, 40) for o in offsets]
 
     def close_up(self, instance: int) -> Camera | None:
         """The instance, framed from a position that sees much of it; None if none sees it."""

@@ -30,22 +30,27 @@ def free_eyes(renderer: Renderer, rng: np.random.Generator, mode: str = "auto") 
     if mode == "inside" or names_a_room(scene):
         return inside
 
-    # A closed wardrobe is hollow too. But most parts of a room face inwards, and a wardrobe's out.
-    def variety(eyes: np.ndarray) -> float:
-        targets = rng.uniform(low, high, (len(eyes), PROBES, 3))
-        return _distinct_instances(
-            renderer, renderer.raycaster.cast(eyes[:, None], targets - eyes[:, None]).face
-        ).mean()
+    # A wardrobe is hollow too. But it is narrow, and its parts face outwards.
+    width, height, depth = (high - low) * scene.metres
+    roomy = min(width, depth) > min(1.2, 0.7 * height) and len(inside) > 0.25 * CANDIDATES
 
-    return inside if variety(inside) > variety(around) else around
+    def sight(eyes: np.ndarray) -> tuple[float, float]:
+        """How many instances an eye sees, and the share of its rays that meet a face's front."""
+        rays = rng.uniform(low, high, (len(eyes), PROBES, 3)) - eyes[:, None]
+        face = renderer.raycaster.cast(eyes[:, None], rays).face
+        front = (scene.face_normals[face] * rays.reshape(-1, 3)).sum(1) < 0
+        return _distinct_instances(renderer, face).mean(), front[face >= 0].mean()
+
+    if not roomy:
+        return around
+    (variety, fronts), (outer_variety, _) = sight(inside), sight(around)
+    return inside if (height > 1.9 and fronts > 0.6) or variety > 1.5 * outer_variety else around
 
 
 def nooks(renderer: Renderer, eyes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Indoor positions in sight of `eyes`, too tight for a good view but not for a visitor."""
     scene, raycaster = renderer.scene, renderer.raycaster
     low, high = scene.vertices.min(0), scene.vertices.max(0)
-    if ((eyes < low) | (eyes > high)).any():
-        return eyes[:0]
     points = low + (high - low) * rng.uniform((0, 0.3, 0), (1, 0.7, 1), (CANDIDATES, 3))
     hits = raycaster.cast(points[:, None], random_directions((CANDIDATES, PROBES), rng))
     distance = hits.distance.reshape(-1, PROBES)

@@ -24,7 +24,8 @@ class Survey:
         weights = rng.dirichlet(np.ones(3), POINTS)[:, :2]
         self.points = scene.interpolate(scene.vertices, self.face, weights)
         self.eye, self.visible = np.zeros((POINTS, 3)), np.zeros(POINTS, bool)
-        anywhere = np.concatenate([eyes, nooks(sightlines.renderer, eyes, rng)])
+        tight = eyes[:0] if sightlines.circles else nooks(sightlines.renderer, eyes, rng)
+        anywhere = np.concatenate([eyes, tight])
         for positions in [eyes] * TRIES + [anywhere] * 2 * TRIES:
             waiting = np.flatnonzero(~self.visible)
             self.eye[waiting] = rng.choice(positions, len(waiting))

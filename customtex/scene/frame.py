@@ -6,7 +6,7 @@ from customtex.scene.record import Scene, category
 
 UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 STRUCTURE = {"floor", "wall", "walls", "ceiling", "room"}
-ROOM_HEIGHT = 2.8
+ROOM_HEIGHT, OBJECT_SIZE = 2.8, 2.0
 
 
 def names_a_room(scene: Scene) -> bool:
@@ -29,7 +29,10 @@ def detect_up(scene: Scene) -> str:
         (np.searchsorted(levels, levels + margin, "right") - np.arange(len(levels))).max()
         for levels, margin in zip(np.sort(bottoms.T), tolerance, strict=True)
     ]
-    _, y, z = np.array(sharing) + 2 * ((np.abs(low) <= tolerance) & (high > low))
+    grounded = (np.abs(low) <= tolerance) & (high > low)
+    if grounded[1] and not grounded[2]:  # drawers share a level too, but not that one
+        return "y"
+    _, y, z = np.array(sharing) + 2 * grounded
     return "z" if z >= y + 2 and z > 1.5 * y else "y"
 
 
@@ -39,5 +42,7 @@ def detect_metres(scene: Scene) -> float:
     if names_a_room(scene) and extent[1] > 0.05 * extent.max():
         fitting = (unit for unit in UNITS.values() if 2 <= extent[1] * unit <= 6.5)
         return next(fitting, float(ROOM_HEIGHT / extent[1]))
-    largest = {"m": 12, "cm": 900, "mm": 30_000}
-    return next((UNITS[unit] for unit, size in largest.items() if extent.max() <= size), 1.0)
+    likely = {"m": (0.05, 12), "cm": (20, 900), "mm": (900, 30_000)}
+    fitting = (UNITS[unit] for unit, (low, high) in likely.items() if low <= extent.max() <= high)
+    is_hall = len(scene.names) > 5 and 2 <= extent[1] <= 6.5
+    return 1.0 if is_hall else next(fitting, float(OBJECT_SIZE / extent.max()))
