@@ -25,7 +25,7 @@ STAGES = {
     **dict.fromkeys(("evaluate", "judge"), "evaluate"),
 }
 """By task."""
-PROGRESS_EVERY = 1.0
+PROGRESS_EVERY = 2.0
 
 
 @dataclass(frozen=True)

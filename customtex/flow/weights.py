@@ -45,13 +45,14 @@ def weights_key(settings: Settings) -> str:
         metrics=EvaluateSettings.of(settings),
         used=texturing_models(settings),
         staged=settings.weights,
-        extras=[settings.usd, settings.grid, settings.visibility],
+        extras=[settings.distill, settings.usd, settings.grid, settings.visibility],
     )
 
 
 def check_weights(settings: Settings, *, gpu: bool, download: bool = True) -> Weights:
     """Downloads what is missing. `metrics=auto` does without a model that cannot be had."""
     weights, lacking = Weights(gpu=gpu), dict[str, str]()
+    download &= settings.distill or settings.metrics != "auto"  # a draft downloads nothing unasked
 
     def identify(setting: str) -> None:
         files = model_files(setting, settings, download=download)[1]
