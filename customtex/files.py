@@ -1,6 +1,5 @@
 """Files on a disk or in a bucket, each written whole or not at all."""
 
-import json
 import os
 import shutil
 import tempfile
@@ -10,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import from_json, to_json
 from upath import UPath
 
 from customtex.errors import InputError
@@ -95,7 +95,7 @@ def remove_tree(folder: Place) -> None:
 def read_json(path: Place) -> Any:
     """None if it is absent or damaged: these files can all be made again."""
     try:
-        return json.loads(path.read_bytes())
+        return from_json(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return None
 
@@ -106,4 +106,4 @@ def write_bytes(path: Place, data: bytes) -> None:
 
 
 def write_json(path: Place, value: Any, indent: int | None = None) -> None:
-    write_bytes(path, json.dumps(value, indent=indent, ensure_ascii=False).encode())
+    write_bytes(path, to_json(value, indent=indent))

@@ -4,21 +4,23 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 
 from customtex.errors import InputError
 from customtex.files import Place, place
-from customtex.flow.cluster import can_offer, connected
+from customtex.flow.cluster import can_offer, connected, is_private
 from customtex.flow.lease import Lease
 from customtex.flow.manifest import Manifest
 from customtex.flow.pipeline import Outcome, Pipeline
 from customtex.flow.progress import Meter
 from customtex.flow.row import Row
+from customtex.flow.scheduler import Scheduler
 from customtex.flow.store import Digests
 from customtex.flow.tables import earlier_rows, write_overviews, write_results, write_trace
-from customtex.flow.weights import Weights, no_gpu_error, weights_key
+from customtex.flow.weights import Weights, check_weights, has_gpu, no_gpu_error, weights_key
 
 TABLES_EVERY = 10
 """Seconds between rewrites of the tables; more if they take over a twentieth of the time."""
@@ -41,16 +43,28 @@ def lasting_place(out: str | Path) -> Place:
 def run_manifest(manifest: Manifest, out: str | Path) -> dict[str, Outcome]:
     """An outcome for each row that has ended. A fault in one row fails only that row."""
     folder = lasting_place(out)
-    with connected(), _terminable():
-        weights = _preflight(manifest)
+    with ExitStack() as stack:
+
+        @cache
+        def connect() -> None:
+            stack.enter_context(connected())
+            stack.enter_context(_terminable())
+
+        # A private Ray is this machine, so it need not start before there is something to run.
+        if private := is_private() and isinstance(folder, Path):
+            weights = _preflight_here(manifest)
+        else:
+            connect()
+            weights = _preflight(manifest)
         with Lease(folder) as lease:
-            _require_shared(lease)
-            return _drive(manifest, weights, lease)
+            if not private:
+                _require_shared(lease)
+            return _drive(manifest, weights, lease, connect)
 
 
-def _drive(manifest: Manifest, weights: dict[str, Weights], lease: Lease) -> dict[str, Outcome]:
-    from customtex.flow.scheduler import Scheduler  # imports ray, which must wait for `connected`
-
+def _drive(
+    manifest: Manifest, weights: dict[str, Weights], lease: Lease, connect: Callable[[], None]
+) -> dict[str, Outcome]:
     out, digests = lease.out, Digests(lease.out / "cache")
 
     def start(row: Row) -> Pipeline:
@@ -71,7 +85,7 @@ def _drive(manifest: Manifest, weights: dict[str, Weights], lease: Lease) -> dic
 
     with Meter(manifest.rows, lease) as meter:
         threads = 1 if isinstance(out, Path) else BUCKET_THREADS
-        scheduler, due = Scheduler(manifest.rows, start, meter, threads), 0.0
+        scheduler, due = Scheduler(manifest.rows, start, meter, threads, connect), 0.0
         try:
             while scheduler.busy:
                 if (now := time.monotonic()) > due:
@@ -103,6 +117,17 @@ def _terminable() -> Iterator[None]:
         signal.signal(signal.SIGTERM, earlier or signal.SIG_DFL)
 
 
+def _require_gpu(manifest: Manifest, gpu: bool, where: str) -> None:
+    if not gpu and (needy := next((row for row in manifest.rows if row.settings.needs_gpu), None)):
+        raise no_gpu_error(needy.settings, where)
+
+
+def _preflight_here(manifest: Manifest) -> dict[str, Weights]:
+    _require_gpu(manifest, gpu := has_gpu(), "this machine")
+    distinct = {weights_key(row.settings): row.settings for row in manifest.rows}
+    return {key: check_weights(settings, gpu=gpu) for key, settings in distinct.items()}
+
+
 def _preflight(manifest: Manifest) -> dict[str, Weights]:
     """Weights are checked on a worker, because the driver's machine may have none and need none."""
     import ray
@@ -110,10 +135,9 @@ def _preflight(manifest: Manifest) -> dict[str, Weights]:
     from customtex.flow.remote import check_weights_on_worker
 
     gpu = can_offer("GPU")
-    if not gpu and (needy := next((row for row in manifest.rows if row.settings.needs_gpu), None)):
-        raise no_gpu_error(
-            needy.settings, "this Ray cluster" if os.environ.get("RAY_ADDRESS") else "this machine"
-        )
+    _require_gpu(
+        manifest, gpu, "this Ray cluster" if os.environ.get("RAY_ADDRESS") else "this machine"
+    )
     if not can_offer("CPU"):
         raise InputError("no node of this Ray cluster offers a CPU, which every row needs")
     distinct = {weights_key(row.settings): row.settings for row in manifest.rows}

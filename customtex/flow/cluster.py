@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -25,6 +26,12 @@ def quiet_environment(home: Path) -> dict[str, str]:
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
     }
+
+
+def is_private() -> bool:
+    """Whether connecting would start a Ray of our own."""
+    ray = sys.modules.get("ray")
+    return not (os.environ.get("RAY_ADDRESS") or (ray and ray.is_initialized()))
 
 
 @contextmanager

@@ -1,9 +1,7 @@
 """Run tasks on Ray until each has an answer: place them, watch them, and try them again."""
 
-import queue
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -13,24 +11,12 @@ import ray
 from customtex.flow.cluster import can_offer, largest_node
 from customtex.flow.gpus import GpuPool
 from customtex.flow.remote import run_on_cpu
-from customtex.flow.task import Attempt, Task, describe
-from customtex.settings import Settings
+from customtex.flow.task import Attempt, Order, describe
 
 BATCH_SIZE, BATCH_WAIT = 64, 600
 """Q-Align is slow to load. Its tasks go when so many have gathered, after so long, or last."""
 GRACE = 60
 """Seconds for which a cluster may lack every node that a task could run on."""
-
-
-@dataclass
-class Order:
-    task: Task
-    settings: Settings
-    rank: int
-    on_attempt: Callable[[Attempt, bool], None]
-    """Also told whether that was the last attempt."""
-    tries: int = 0
-    share: float | None = None
 
 
 @dataclass(eq=False)
@@ -44,8 +30,9 @@ class Job:
 
 
 class Dispatcher:
-    def __init__(self) -> None:
-        self.events = queue.SimpleQueue[Callable[[], None]]()
+    def __init__(self, post: Callable[[Callable[[], None]], None]) -> None:
+        """`post` takes a function from any thread, and has it called on the scheduler's."""
+        self._post, self.resources = post, ray.cluster_resources()
         self._gpus, self._running = GpuPool[Job](self._when_done), set[Job]()
         self._held: list[Order] = []
         self._held_since = 0.0
@@ -58,8 +45,8 @@ class Dispatcher:
         else:
             self._place(Job([order]))
 
-    def poll(self, outstanding: int) -> None:
-        """Handles what has happened, or waits briefly. `outstanding` counts all orders to come."""
+    def start_jobs(self, outstanding: int) -> None:
+        """`outstanding` counts the rows that may yet join a batch, or have."""
         waited = time.monotonic() - self._held_since > BATCH_WAIT
         if self._held and (waited or len(self._held) >= min(BATCH_SIZE, outstanding)):
             for gpu in {order.task.gpu for order in self._held}:
@@ -68,12 +55,10 @@ class Dispatcher:
         for job, worker in self._gpus.assign():
             job.worker = worker
             self._launch(job, worker.run)
-        with suppress(queue.Empty):
-            self.events.get(timeout=0.25)()
 
     def watch(self) -> None:
         """Reads progress, and ends what has stalled or can never start."""
-        now = time.monotonic()
+        now, self.resources = time.monotonic(), ray.cluster_resources()
         for job in list(self._running):
             if (reports := [order.task.progress() for order in job.orders]) != job.reports:
                 job.reports, job.heard = reports, now
@@ -112,7 +97,7 @@ class Dispatcher:
         self._when_done(job.reference, partial(self._collect, job))
 
     def _when_done(self, reference: ray.ObjectRef, handle: Callable[[], None]) -> None:
-        reference.future().add_done_callback(lambda _: self.events.put(handle))
+        reference.future().add_done_callback(lambda _: self._post(handle))
 
     def _end(self, job: Job) -> None:
         self._running.discard(job)

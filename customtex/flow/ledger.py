@@ -34,12 +34,13 @@ class Ledger:
         function: Callable[..., dict[str, Any]],
         *arguments: Any,
         gpu: bool = False,
+        found: Stored | None = None,
         spare: Collection[str] = (),
         check: Callable[[], object] = lambda: None,
     ) -> Generator[Task, None, Stored]:
         """Yields the task unless its output is stored. `check` finds bad input before it queues."""
         self.task, self.keys[entry.task] = entry.task, entry.key
-        stored = entry.read(spare)
+        stored = found or entry.read(spare)
         if stored and not stored.result.get("provisional"):
             self.attempts.append(Attempt(entry.task, "cached", "its inputs are unchanged"))
         else:

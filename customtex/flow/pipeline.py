@@ -169,23 +169,24 @@ class Pipeline:
         }
         entry, start = ledger.entry("bake", **baking), (prepared, drafted, only)
         bake: tuple[Any, ...] = stages.bake, prepared, drafted, settings, redo
+        found = None
         if settings.distill:
-            is_baked = bool(entry.read())
+            found = entry.read()
             distilled = yield from ledger.need(
                 *(distilling, stages.distill, *start, brief, settings),
                 gpu=gpu,
-                spare=[stages.FIELD] * is_baked,
+                spare=[stages.FIELD] if found else (),
                 check=brief.pictures,
             )
             self.outcome.scene |= distilled.result
             self._files |= distilled.paths("progress/")
             bake = stages.bake_field, *start, distilled, settings
-            if gpu and not is_baked:  # the GPU is given back before any file is encoded
+            if gpu and not found:  # the GPU is given back before any file is encoded
                 texels = yield from ledger.need(
                     ledger.entry("texels", **baking), stages.texels, *bake[1:], gpu=True
                 )
                 bake = stages.bake, prepared, texels, settings, None
-        baked = yield from ledger.need(entry, *bake)
+        baked = yield from ledger.need(entry, *bake, found=found)
         ledger.drop("texels", stages.TEXELS)
         if not settings.keep_field:
             ledger.drop("distill", stages.FIELD)

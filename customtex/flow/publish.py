@@ -5,7 +5,6 @@ Files are copied, not linked, so that painting on a result cannot change the cac
 same result is left alone, for the same reason.
 """
 
-import json
 import sys
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -14,6 +13,7 @@ from importlib.metadata import version
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from pydantic_core import from_json, to_json
 from upath import UPath
 
 from customtex import __version__
@@ -83,7 +83,7 @@ def _publish(
         name: source for name, source in files.items() if not (current and (folder / name).exists())
     }
     origin = {name: earlier.get(name) for name in origin} if current else origin
-    record = json.loads(json.dumps({"format": FORMAT, **record, **origin, "files": list(files)}))
+    record = from_json(to_json({"format": FORMAT, **record, **origin, "files": list(files)}))
     if not wanted and record == earlier:
         return False
     with ExitStack() as renames:

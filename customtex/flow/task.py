@@ -16,6 +16,7 @@ from typing import Any, Literal, TypeVar
 from customtex.errors import InputError
 from customtex.files import Place, copy, read_json, remove_tree, sizes, write_json
 from customtex.flow.store import Entry, Stored
+from customtex.settings import Settings
 
 T = TypeVar("T")
 STAGES = {
@@ -61,6 +62,19 @@ class Attempt:
     @property
     def seconds(self) -> float:
         return self.finished - self.started if self.started and self.finished else 0.0
+
+
+@dataclass
+class Order:
+    """A task on its way to a cluster."""
+
+    task: Task
+    settings: Settings
+    rank: int
+    on_attempt: Callable[[Attempt, bool], None]
+    """Also told whether that was the last attempt."""
+    tries: int = 0
+    share: float | None = None
 
 
 class Keeper(ExitStack):

@@ -2,14 +2,16 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from upath import UPath
 
 from customtex.references.match import match_references
-from customtex.references.picture import Picture, read_picture
 from customtex.references.sets import Reference
 from customtex.scene.record import category
+
+if TYPE_CHECKING:
+    from customtex.references.picture import Picture
 
 
 @dataclass(frozen=True)
@@ -67,8 +69,10 @@ class Brief:
         )
         return replace(self, references=tuple(references))
 
-    def pictures(self) -> tuple[list[Picture], list[int]]:
+    def pictures(self) -> "tuple[list[Picture], list[int]]":
         """The distinct pictures, and each instance's index among them or -1."""
+        from customtex.references.picture import read_picture  # SciPy is slow to import
+
         distinct, slots = _distinct([r.image and (r.image, r.mask) for r in self.references])
         return [read_picture(*files) for files in distinct], slots
 

@@ -35,4 +35,7 @@ def draw_pictures(subject: Subject, folder: Path) -> dict[str, Any]:
         for column, image in enumerate(pair):
             sheet.paste(image, (column * CELL, row * CELL))
     sheet.save(folder / "instances.jpg", quality=88)
-    return {"instances": list(pairs), "camera": [*cameras[0].eye, *cameras[0].target]}
+    return {
+        "instances": list(pairs),
+        "camera": [*cameras[0].eye.tolist(), *cameras[0].target.tolist()],
+    }

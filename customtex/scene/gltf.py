@@ -7,7 +7,6 @@ from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
-import trimesh
 from upath import UPath
 
 from customtex.scene.record import Part
@@ -27,6 +26,8 @@ def external_files(path: UPath, materials: bool) -> dict[str, UPath]:
 
 def read_gltf(path: UPath, materials: bool = False) -> Iterator[Part]:
     """In the order of the file's meshes."""
+    import trimesh  # slow to import, and a driver only lists files
+
     files = {uri: file.read_bytes() for uri, file in external_files(path, materials).items()}
     document = trimesh.load_scene(
         io.BytesIO(path.read_bytes()),

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -188,6 +188,7 @@ def name_words(name: str) -> str:
     return " ".join(word.lstrip("0") or "0" for word in words) or name
 
 
+@lru_cache(2**16)
 def category(name: str) -> str:
     """An instance's label: its name in words, without a trailing number."""
     return re.sub(r"( \d+)+$", "", name_words(name))

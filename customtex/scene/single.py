@@ -4,13 +4,14 @@ import io
 from collections.abc import Iterator
 
 import numpy as np
-import trimesh
 from upath import UPath
 
 from customtex.scene.record import Part
 
 
 def read_single(path: UPath, materials: bool = False) -> Iterator[Part]:
+    import trimesh
+
     document = trimesh.load_scene(
         io.BytesIO(path.read_bytes()), path.suffix.lower()[1:], process=False, skip_materials=True
     )

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 from upath import UPath
 
 from customtex.errors import InputError
@@ -38,6 +37,8 @@ def _read_model(file: UPath) -> Part:
 
 
 def _place(model: Part, child: Json, name: str, model_id: str) -> Part:
+    from scipy.spatial.transform import Rotation
+
     position, turn, scale = (np.array(child[key], float) for key in ("pos", "rot", "scale"))
     if not (np.isfinite([*position, *turn, *scale]).all() and scale.all()):
         raise InputError("its placement is not a valid transform")
