@@ -63,7 +63,7 @@ def parts(path, references, size, folder):
         cameras = survey.completed(sightlines.training_cameras(settings.views))
         seen = survey.visible_areas(cameras)
     with times.of("unwrap"):
-        scene = unwrap(scene, size, seen)
+        scene = unwrap(scene, size, lambda: seen)
         layout = Layout(scene, cameras, texel_faces(scene, size), cameras[0])
     brief = Brief.match(scene.names, read_reference_set(UPath(references)), {})
     with times.of("draft"):

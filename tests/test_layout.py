@@ -51,7 +51,7 @@ def test_atlas_fits_keeps_the_geometry_and_keeps_instances_apart(seed, size, uni
         makers[rng.integers(3)]().apply_scale(unit * rng.uniform(0.02, 1, 3)) for _ in range(5)
     ]
     scene = Scene.join(rooms.place(f"thing_{i}", [mesh]) for i, mesh in enumerate(meshes))
-    unwrapped = unwrap(scene, size, scene.areas * (rng.random(len(scene.faces)) < 0.5))
+    unwrapped = unwrap(scene, size, lambda: scene.areas * (rng.random(len(scene.faces)) < 0.5))
     assert np.array_equal(unwrapped.vertices[unwrapped.faces], scene.vertices[scene.faces])
     assert 0 <= unwrapped.uv.min() <= unwrapped.uv.max() <= 1
     # With each texel painted by its owner, filtering anywhere on an instance reads only its paint.
@@ -66,7 +66,7 @@ def test_atlas_fits_keeps_the_geometry_and_keeps_instances_apart(seed, size, uni
 def test_too_many_charts_for_the_atlas_is_an_error():
     scene = rooms.living_room()
     with pytest.raises(InputError, match="atlas_size=64"):
-        unwrap(scene, 64, scene.areas)
+        unwrap(scene, 64, lambda: scene.areas)
 
 
 @pytest.mark.parametrize(("unit", "origin"), [(1, 0), (100, 0), (1, 1e6)])

@@ -159,14 +159,14 @@ def test_without_time_for_xatlas_even_a_spiral_gets_a_valid_atlas(tmp_path):
     ramp = np.column_stack([radius * np.cos(angle), angle / 20, radius * np.sin(angle)])
     faces = np.arange(398)[:, None] + np.where(np.arange(398)[:, None] % 2, (1, 0, 2), (0, 1, 2))
     scene, notes = Scene.join([Part("stairs", ramp, faces), *ROOM.parts()]), []
-    assert has_valid_atlas(unwrap(scene, SIZE, scene.areas, 0, notes))
+    assert has_valid_atlas(unwrap(scene, SIZE, lambda: scene.areas, 0, notes))
     assert "cut by projection" in notes[0]
     round_trip(scene, tmp_path, unwrap_seconds=0)
 
 
 def test_instances_do_not_bleed_at_mip_level_2():
     scene, size = rooms.living_room(), 1024
-    scene, rng = unwrap(scene, size, scene.areas), np.random.default_rng(0)
+    scene, rng = unwrap(scene, size, lambda: scene.areas), np.random.default_rng(0)
     owner = scene.instance[texel_faces(scene, size)].reshape(size // 4, 4, size // 4, 4)
     for instance in range(len(scene.names)):
         level = (255 * (owner == instance).mean((1, 3))).astype(np.uint8)[..., None].repeat(3, -1)

@@ -1,6 +1,7 @@
 """One UV atlas for the whole scene, and which face each of its texels belongs to."""
 
 import subprocess
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -19,11 +20,16 @@ BLOCK = 4
 
 
 def unwrap(
-    scene: Scene, size: int, seen: np.ndarray, seconds: float = 300, notes: list[str] | None = None
+    scene: Scene,
+    size: int,
+    seen: Callable[[], np.ndarray],
+    seconds: float = 300,
+    notes: list[str] | None = None,
 ) -> Scene:
     """The same faces in the same order, with vertices split at seams and UVs for a size² atlas.
 
-    `seen` is the visible area of each face. Faces that lie on each other get the same texels.
+    `seen` gives the visible area of each face, and is not called until the charts are cut. Faces
+    that lie on each other get the same texels.
     """
     owner = np.zeros(len(scene.vertices))
     owner[scene.faces] = scene.instance[:, None]
@@ -40,7 +46,7 @@ def unwrap(
         charts = projected_charts(surface)
         if notes is not None:
             notes.append(f"xatlas did not finish in {seconds:g} s; charts were cut by projection")
-    charts = _weighted(charts, surface.areas, np.bincount(copy_of, seen)[copy_of[kept]])
+    charts = _weighted(charts, surface.areas, np.bincount(copy_of, seen())[copy_of[kept]])
     flat = charts.areas() > 0
     drawn, corners = kept[flat], np.empty((len(welded), 3, 2), np.float32)
     drawable = Charts(charts.uv, charts.faces[flat], islands(charts.faces[flat]))

@@ -1,5 +1,6 @@
 """A scene made ready for texturing. It depends on the geometry alone, so rows can share it."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -41,14 +42,20 @@ class Layout:
     ) -> Self:
         """`sphere` is SceneTex's description of the scene's cameras. Adds to `notes`."""
         sightlines = Sightlines(Renderer(scene), TRAINING_SEED, settings.cameras)
-        survey = Survey(sightlines)
-        if settings.cameras == "sphere":
-            cameras = sphere_cameras(sphere or central_sphere(sightlines))
-        else:
-            cameras = survey.completed(sightlines.training_cameras(settings.views))
-        if not (settings.keep_uvs and has_valid_atlas(scene)):
-            seen = survey.visible_areas(cameras)
-            scene = unwrap(scene, settings.atlas_size, seen, settings.unwrap_seconds, notes)
+
+        def look() -> tuple[np.ndarray, np.ndarray]:
+            survey = Survey(sightlines)
+            if settings.cameras == "sphere":
+                cameras = sphere_cameras(sphere or central_sphere(sightlines))
+            else:
+                cameras = survey.completed(sightlines.training_cameras(settings.views))
+            return cameras, survey.visible_areas(cameras)
+
+        with ThreadPoolExecutor(1) as pool:  # beside xatlas, which has a process of its own
+            looked, size = pool.submit(look).result, settings.atlas_size
+            if not (settings.keep_uvs and has_valid_atlas(scene)):
+                scene = unwrap(scene, size, lambda: looked()[1], settings.unwrap_seconds, notes)
+            cameras = looked()[0]
         [wide] = sightlines.overviews(1)
         overview = np.array([*wide.eye, *wide.target, wide.fov])
         return cls(scene, cameras, texel_faces(scene, settings.atlas_size), overview)
