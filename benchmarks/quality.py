@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 import customtex
-from customtex.settings import FAST_SCHEDULE, VARIANTS
+from customtex.presets import FAST_SCHEDULE, VARIANTS
 
 DEMO = Path(__file__).parents[1] / "manifests/demo"
 METRICS = ["color_error", "dino_i", "sharpness"]

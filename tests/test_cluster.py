@@ -13,7 +13,7 @@ from tests.helpers import QUICK, QUICK_OPTIONS, ROOT, customtex, invoke, wait_fo
 from tests.ray_cluster import BIN, free_port, ray_cluster
 
 
-def run_on_fake_gpus(inputs, env, rows):
+def run_on_fake_gpus(inputs, env, rows, *options):
     pd.DataFrame(
         {"id": range(rows), "seed": range(rows), "scene": "room.glb", "references": "refs"}
     ).to_csv(inputs / "m.csv")
@@ -24,6 +24,7 @@ def run_on_fake_gpus(inputs, env, rows):
         inputs / "out",
         *QUICK_OPTIONS,
         "--set=reserve_gpu=true",
+        *options,
         env=env,
     )
     assert result.returncode == 0, result.stderr
@@ -50,7 +51,7 @@ def test_no_two_distillations_share_a_gpu(inputs):
 
 def test_every_stage_finishes_on_a_single_gpu(inputs):
     with ray_cluster(1) as cluster:
-        trace = run_on_fake_gpus(inputs, cluster.env, rows=2)
+        trace = run_on_fake_gpus(inputs, cluster.env, 2, "--set=view_workers=1")
     assert trace.groupby("stage").gpu_ids.count().to_dict() == {
         "prepare": 0,
         "distill": 2,

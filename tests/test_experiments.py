@@ -14,8 +14,8 @@ from customtex.bake.export import export_scene
 from customtex.flow.manifest import read_manifest
 from customtex.metrics.color import difference
 from customtex.metrics.published import PUBLISHED
+from customtex.presets import VARIANTS
 from customtex.references.words import category_prompts
-from customtex.settings import VARIANTS
 from tests import scorers
 from tests.helpers import BLUE, QUICK_OPTIONS, RED, ROOT, customtex, invoke
 

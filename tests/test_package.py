@@ -7,7 +7,18 @@ import sys
 from tests.helpers import ROOT
 
 LAYERS = [
-    *("errors", "settings", "files", "scene", "render", "layout", "priors", "references", "draft"),
+    *(
+        "errors",
+        "presets",
+        "settings",
+        "files",
+        "scene",
+        "render",
+        "layout",
+        "priors",
+        "references",
+        "draft",
+    ),
     *("field", "bake", "distill", "metrics", "report", "demo", "flow", "api", "cli", "__main__"),
 ]
 

@@ -16,8 +16,9 @@ from customtex.distill import loop
 from customtex.distill.plan import ROUND, ViewPlan
 from customtex.distill.schedule import phase_at
 from customtex.distill.step import Distiller
+from customtex.presets import FAST_SCHEDULE
 from customtex.priors.models import Models
-from customtex.settings import FAST_SCHEDULE, Settings
+from customtex.settings import Settings
 from tests.helpers import BLUE, RED, brief_of, mini
 
 CPU = torch.device("cpu")

@@ -134,6 +134,15 @@ def test_auto_does_without_a_metric_and_a_named_one_is_an_error(tmp_path):
         check_weights(mini(**absent, metrics="clip_t"), gpu=False)
 
 
+def test_a_draft_downloads_nothing_unless_a_metric_is_named(hub, inputs):
+    env, requests = hub
+    call = ["texture", inputs / "room.glb", "--out", inputs / "out", "--preset=draft"]
+    call += ["--set=atlas_size=128", "--set=texture_size=128", "--set=views=20"]
+    assert (customtex(*call, env=env).returncode, requests) == (0, [])
+    assert customtex(*call, "--set=metrics=dino_i", env=env).returncode == 2
+    assert requests
+
+
 def doctor(tmp_path, *options):
     call = ["doctor", "--picture", tmp_path / "trial.png", "--set=metrics=none", *options]
     return CliRunner().invoke(app, list(map(str, call)))

@@ -85,7 +85,10 @@ def _drive(
 
     with Meter(manifest.rows, lease) as meter:
         threads = 1 if isinstance(out, Path) else BUCKET_THREADS
-        scheduler, due = Scheduler(manifest.rows, start, meter, threads, connect), 0.0
+        scheduler = Scheduler(manifest.rows, start, meter, threads, connect)
+        write_tables()
+        write_overviews(out)  # or, if this run is killed, the last one's would pass for its own
+        due = time.monotonic() + TABLES_EVERY
         try:
             while scheduler.busy:
                 if (now := time.monotonic()) > due:

@@ -72,7 +72,11 @@ class Pipeline:
         else:
             brief = yield from self._generate(brief)
             drafted = yield from self._draft(prepared, brief)
-            baked = yield from self._distill_and_bake(prepared, drafted, brief)
+            if self.settings.distill:
+                baked = yield from self._distill_and_bake(prepared, drafted, brief)
+            else:
+                baked = yield from self._bake_draft(prepared, drafted)
+            self._take_textures(baked)
             key = baked.key
         self._publish(key, prepared, brief)  # first, so that a failing metric never loses a texture
         yield from self._evaluate(prepared, baked, key, brief)
@@ -162,38 +166,43 @@ class Pipeline:
             models=self.weights.of(*used),
             settings=settings.model_dump(include=METHOD),
         )
-        baking = {
-            "texture": distilling.key if settings.distill else drafted and drafted.key,
-            "models": self.weights.of(*SR_MODELS * settings.post_sr),
-            "settings": BakeSettings.of(settings),
-        }
-        entry, start = ledger.entry("bake", **baking), (prepared, drafted, only)
-        bake: tuple[Any, ...] = stages.bake, prepared, drafted, settings, redo
-        found = None
-        if settings.distill:
-            found = entry.read()
-            distilled = yield from ledger.need(
-                *(distilling, stages.distill, *start, brief, settings),
-                gpu=gpu,
-                spare=[stages.FIELD] if found else (),
-                check=brief.pictures,
-            )
-            self.outcome.scene |= distilled.result
-            self._files |= distilled.paths("progress/")
-            bake = stages.bake_field, *start, distilled, settings
-            if gpu and not found:  # the GPU is given back before any file is encoded
-                texels = yield from ledger.need(
-                    ledger.entry("texels", **baking), stages.texels, *bake[1:], gpu=True
-                )
-                bake = stages.bake, prepared, texels, settings, None
-        baked = yield from ledger.need(entry, *bake, found=found)
-        ledger.drop("texels", stages.TEXELS)
+        baking, start = self._baking(distilling.key), (prepared, drafted, only)
+        found = (entry := ledger.entry("bake", **baking)).read()
+        distilled = yield from ledger.need(
+            *(distilling, stages.distill, *start, brief, settings),
+            gpu=gpu,
+            spare=[stages.FIELD] if found else (),  # a field that is baked may have been dropped
+            check=brief.pictures,
+        )
+        self.outcome.scene |= distilled.result
+        self._files |= distilled.paths("progress/")
+        field = *start, distilled, settings
+        if gpu and not found:  # the GPU is given back before any file is encoded
+            on_gpu = ledger.entry("texels", **baking)
+            texels = yield from ledger.need(on_gpu, stages.texels, *field, gpu=True)
+            baked = yield from ledger.need(entry, stages.bake, prepared, texels, settings, None)
+            ledger.drop("texels", stages.TEXELS)
+        else:
+            baked = yield from ledger.need(entry, stages.bake_field, *field, found=found)
         if not settings.keep_field:
             ledger.drop("distill", stages.FIELD)
+        return baked
+
+    def _bake_draft(
+        self, prepared: Stored, drafted: Stored | None
+    ) -> Generator[Task, None, Stored]:
+        assert drafted
+        entry, redo = self.ledger.entry("bake", **self._baking(drafted.key)), self.row.redo
+        return self.ledger.need(entry, stages.bake, prepared, drafted, self.settings, redo)
+
+    def _baking(self, texture: str) -> dict[str, Any]:
+        models = self.weights.of(*SR_MODELS * self.settings.post_sr)
+        return {"texture": texture, "models": models, "settings": BakeSettings.of(self.settings)}
+
+    def _take_textures(self, baked: Stored) -> None:
         for record in self.outcome.instances:
             record |= baked.result[record["instance"]]
         self._files |= baked.paths()
-        return baked
 
     def _publish(self, key: str, prepared: Stored, brief: Brief) -> None:
         self._contents(brief)
