@@ -1,7 +1,5 @@
 """Tasks as Ray runs them: what each reserves, and what it may see."""
 
-import gc
-import sys
 from typing import Any
 
 import ray
@@ -9,7 +7,7 @@ import ray
 from customtex.errors import InputError
 from customtex.files import Place, read_json
 from customtex.flow.lease import STATUS
-from customtex.flow.task import Attempt, Keeper, Task, run_task
+from customtex.flow.task import Attempt, Keeper, Task, free_gpu_memory, run_task
 from customtex.flow.weights import Weights, check_weights
 from customtex.settings import Settings
 
@@ -42,9 +40,7 @@ class GpuWorker:
         try:
             return _run(tasks, self.keep)
         finally:
-            if torch := sys.modules.get("torch"):
-                gc.collect()
-                torch.cuda.empty_cache()
+            free_gpu_memory()
 
 
 @ray.remote(**ON_CPU)

@@ -1,7 +1,5 @@
 """Run one row in this process, without Ray."""
 
-import gc
-import sys
 from dataclasses import replace
 
 import pyarrow as pa
@@ -16,7 +14,7 @@ from customtex.flow.rates import Rates
 from customtex.flow.row import Row
 from customtex.flow.store import Digests
 from customtex.flow.tables import earlier_rows, write_overviews, write_results
-from customtex.flow.task import Attempt, Keeper, Task, run_task
+from customtex.flow.task import Attempt, Keeper, Task, free_gpu_memory, run_task
 from customtex.flow.weights import Weights, check_weights, has_gpu, no_gpu_error
 from customtex.settings import Settings
 
@@ -34,9 +32,7 @@ def _run(task: Task, row: Row, meter: Meter) -> Attempt:
 
     with Keeper() as keep:
         attempt = run_task(task, keep, show)
-    if torch := sys.modules.get("torch"):  # Q-Align's process needs the memory that this task had
-        gc.collect()
-        torch.cuda.empty_cache()
+    free_gpu_memory()
     return attempt
 
 

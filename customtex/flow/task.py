@@ -1,9 +1,11 @@
 """One task of one row: what to run, and the record of running it."""
 
+import gc
 import io
 import logging
 import resource
 import socket
+import sys
 import tempfile
 import time
 import traceback
@@ -98,6 +100,13 @@ class Context:
     """Takes the share of the task that is done."""
     keep: Keeper
     low_memory: bool
+
+
+def free_gpu_memory() -> None:
+    """Between tasks, because Q-Align's process needs what torch has cached."""
+    if torch := sys.modules.get("torch"):
+        gc.collect()
+        torch.cuda.empty_cache()
 
 
 def describe(error: BaseException) -> str:

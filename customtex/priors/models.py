@@ -31,7 +31,6 @@ class Models:
     restorer: Restorer | None
     settings: ModelSettings
     """With every location a path on this machine."""
-    compiled: bool = False
 
     @staticmethod
     def recipe(settings: Settings) -> Settings:
@@ -67,7 +66,6 @@ class Models:
         torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit
         for block in self._blocks():
             block.forward = torch.compile(block.forward, dynamic=False)
-        self.compiled = True
 
     def despite_compiler(self, work: Callable[[], T]) -> T:
         """Blocks compile when first used. If one cannot, `work` is done again, uncompiled."""
@@ -77,7 +75,6 @@ class Models:
             log.warning("torch.compile failed, so the run goes on uncompiled: %s", error)
             for block in self._blocks():
                 del block.forward
-            self.compiled = False
             return work()
 
     def save_memory(self, on: bool) -> None:
