@@ -140,20 +140,22 @@ def test_inputs_work_and_outputs_can_all_be_on_s3(inputs, tmp_path, monkeypatch)
         server.stop()
 
 
-def test_a_private_ray_stays_on_loopback_and_its_workers_keep_the_real_home():
+def test_each_private_ray_stays_on_loopback_and_its_workers_keep_the_real_home():
     program = """
 import ipaddress, os, psutil
 from customtex.flow.cluster import connected
+import ray  # first, as a user's program may
+from customtex.flow.remote import ON_CPU
 home = os.environ["HOME"]
-with connected():
-    import ray
-    from customtex.flow.remote import ON_CPU
-    seen = ray.get(ray.remote(**ON_CPU)(lambda: dict(os.environ)).remote())
-    assert (seen["HOME"], seen["CUDA_VISIBLE_DEVICES"], os.environ["HOME"]) == (home, "", home)
-    sockets = [s for p in psutil.Process().children(recursive=True) for s in p.net_connections()]
-    ends = [address for s in sockets for address in (s.laddr, s.raddr) if address]
-    hosts = {address.ip.removeprefix("::ffff:") for address in ends}
-    assert hosts and all(ipaddress.ip_address(host).is_loopback for host in hosts), hosts
+for _ in range(2):
+    with connected():
+        seen = ray.get(ray.remote(**ON_CPU)(lambda: dict(os.environ)).remote())
+        assert (seen["HOME"], seen["CUDA_VISIBLE_DEVICES"], os.environ["HOME"]) == (home, "", home)
+        sockets = [s for p in psutil.Process().children(True) for s in p.net_connections()]
+        ends = [address for s in sockets for address in (s.laddr, s.raddr) if address]
+        hosts = {address.ip.removeprefix("::ffff:") for address in ends}
+        assert hosts and all(ipaddress.ip_address(host).is_loopback for host in hosts), hosts
+    assert "RAY_AUTH_TOKEN" not in os.environ
 """
     result = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, timeout=200, check=False

@@ -14,7 +14,7 @@ from customtex.errors import InputError
 
 
 def quiet_environment(home: Path) -> dict[str, str]:
-    """For starting a Ray head that talks to loopback only. Set it before importing ray.
+    """For starting a Ray head that talks to loopback only.
 
     Ray probes cloud metadata addresses unless its HOME holds a bootstrap file, and finds its own
     address by way of a public DNS server unless clustering is off.
@@ -31,7 +31,8 @@ def quiet_environment(home: Path) -> dict[str, str]:
 def is_private() -> bool:
     """Whether connecting would start a Ray of our own."""
     ray = sys.modules.get("ray")
-    return not (os.environ.get("RAY_ADDRESS") or (ray and ray.is_initialized()))
+    named = os.environ.get("RAY_ADDRESS", "") not in ("", "local")
+    return not (named or (ray and ray.is_initialized()))
 
 
 @contextmanager
@@ -40,37 +41,49 @@ def connected(**resources: int) -> Iterator[None]:
 
     `resources` are for a private Ray, in place of what it would detect.
     """
-    address, real_home = os.environ.get("RAY_ADDRESS") or "local", str(Path.home())
-    with ExitStack() as stack:
-        # Restores the environment on the way out.
-        stack.enter_context(patch.dict(os.environ))
-        if address == "local":
-            os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-        import ray
+    import ray
 
-        if not ray.is_initialized():
-            if address == "local":
-                os.environ.update(
-                    quiet_environment(Path(stack.enter_context(tempfile.TemporaryDirectory())))
-                )
-                # Workers need the real HOME, for its model cache and credentials.
-                ray.init(
-                    address,
-                    include_dashboard=False,
-                    logging_level=logging.ERROR,
-                    runtime_env={"env_vars": {"HOME": real_home}},
-                    **resources,
-                )
-                os.environ["HOME"] = real_home
-            else:
-                try:
-                    ray.init(address, logging_level=logging.ERROR)
-                except ConnectionError as error:
-                    raise InputError(
-                        f"cannot reach the Ray cluster at RAY_ADDRESS={address}: {error}"
-                    ) from error
-            stack.callback(ray.shutdown)
+    with ExitStack() as stack:
+        if is_private():
+            stack.enter_context(_private_ray(resources))
+        elif not ray.is_initialized():
+            address = os.environ["RAY_ADDRESS"]
+            try:
+                stack.enter_context(ray.init(address, logging_level=logging.ERROR))
+            except ConnectionError as error:
+                raise InputError(
+                    f"cannot reach the Ray cluster at RAY_ADDRESS={address}: {error}"
+                ) from error
         yield
+
+
+@contextmanager
+def _private_ray(resources: dict[str, int]) -> Iterator[None]:
+    """Leaves the process as it found it, so that any Ray can be used after it."""
+    import ray
+
+    real_home = str(Path.home())
+    # Ray reads its token once in a process, and the clustering switch when it is imported.
+    forget_token = ray._raylet.AuthenticationTokenLoader.instance().reset_cache
+    with (
+        tempfile.TemporaryDirectory() as home,
+        patch.dict(os.environ, quiet_environment(Path(home))),
+        patch.object(ray._private.ray_constants, "ENABLE_RAY_CLUSTER", False),
+    ):
+        forget_token()
+        try:
+            ray.init(
+                "local",
+                include_dashboard=False,
+                logging_level=logging.ERROR,
+                runtime_env={"env_vars": {"HOME": real_home}},  # its model cache and credentials
+                **resources,
+            )
+            os.environ["HOME"] = real_home
+            yield
+        finally:
+            ray.shutdown()
+            forget_token()
 
 
 def can_offer(resource: str) -> bool:
