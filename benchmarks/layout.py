@@ -17,8 +17,8 @@ from upath import UPath
 from customtex.layout.atlas import flatten, overlap
 from customtex.layout.cameras import Sightlines
 from customtex.layout.record import Layout
+from customtex.layout.scenetex import scenetex_cameras
 from customtex.layout.space import random_directions
-from customtex.layout.sphere import central_sphere, sphere_cameras
 from customtex.render.camera import Camera
 from customtex.render.raycast import Renderer
 from customtex.scene.load import load
@@ -92,7 +92,7 @@ def measure(path, settings, baseline):
     face = rng.choice(len(scene.faces), POINTS, p=scene.areas / scene.areas.sum())
     points = scene.interpolate(scene.vertices, face, rng.dirichlet(np.ones(3), POINTS)[:, :2])
     visible = seen_by(renderer, points, visitor_positions(renderer, rng))
-    sphere = sphere_cameras(central_sphere(Sightlines(renderer, 0)))
+    sphere = scenetex_cameras("sphere", {}, Sightlines(renderer, 0))
     for name, cameras in (("covered %", layout.cameras), ("by the sphere %", sphere)):
         figures[name] = 100 * seen_by(renderer, points[visible], cameras[:, :3], cameras).mean()
     figures["overlap %"] = 100 * overlap(layout.scene)

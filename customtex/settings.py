@@ -54,8 +54,8 @@ class LayoutSettings(Group):
     """Side of the texel grid on which charts are packed and padded."""
     views: Annotated[int, Field(gt=0, le=1_000_000)] = 5000
     """Number of training cameras."""
-    cameras: Literal["auto", "inside", "orbit", "sphere"] = "auto"
-    """Cameras stand inside a room, circle an object, or sit on the paper's small sphere."""
+    cameras: Literal["auto", "inside", "orbit", "sphere", "blender", "blenderproc"] = "auto"
+    """Inside a room, round an object, on the paper's small sphere, or at SceneTex's saved poses."""
     up: Literal["auto", "x", "y", "z", "-x", "-y", "-z"] = "auto"
     """The axis that is up in the scene's file."""
     unit: Literal["auto", "m", "cm", "mm", "in"] | Positive = "auto"

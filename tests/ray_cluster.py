@@ -1,5 +1,6 @@
 """A started Ray cluster on loopback, as a user's would be, made of processes that the test owns."""
 
+import json
 import os
 import signal
 import socket
@@ -19,6 +20,21 @@ from customtex.flow.cluster import quiet_environment
 
 BIN = Path(sys.executable).parent
 MEMORY = 100_000_000
+FAKE_HEAD = "f" * 51 + "00000"
+CLOUD = {
+    "type": "external",
+    "module": "tests.slow_cloud.SlowCloud",
+    "head_node_id": FAKE_HEAD,
+    **dict.fromkeys(("use_node_id_as_ip", "disable_node_updaters", "launch_multiple"), True),
+    "disable_launch_config_check": True,
+}
+SCALING = {
+    "PYTHONPATH": str(Path(__file__).parents[1]),
+    "RAY_enable_autoscaler_v2": "1",  # as `ray up` sets it
+    "RAY_FAKE_CLUSTER": "1",
+    **dict.fromkeys(("RAY_CLOUD_INSTANCE_ID", "RAY_OVERRIDE_NODE_ID_FOR_TESTING"), FAKE_HEAD),
+    "AUTOSCALER_UPDATE_INTERVAL_S": "1",
+}
 # As ray.cluster_utils adds a node. `ray start --address` works only off loopback.
 JOIN = f"""
 import signal, sys
@@ -88,8 +104,11 @@ class Cluster:
 
 
 @contextmanager
-def ray_cluster(*gpus, jobs=False, cwd=None, variables=()):
-    """A node for each number of (fake) GPUs, started in `cwd` with these `variables`."""
+def ray_cluster(*gpus, jobs=False, cwd=None, variables=(), scaling=None):
+    """A node for each number of (fake) GPUs, started in `cwd` with these `variables`.
+
+    With `scaling`, a cluster's file, Ray's own autoscaler starts its node types on this machine.
+    """
     with ExitStack() as stack:
         home = Path(
             stack.enter_context(
@@ -117,6 +136,11 @@ def ray_cluster(*gpus, jobs=False, cwd=None, variables=()):
             f"--ray-client-server-port={free_port()}",
             f"--temp-dir={home}",
         ]
+        if scaling:
+            provider = CLOUD | {"gcs_address": f"127.0.0.1:{port}"}
+            (home / "scaling.yaml").write_text(json.dumps(scaling | {"provider": provider}))
+            head += ["--num-cpus=0", f"--autoscaling-config={home}/scaling.yaml"]
+            variables = SCALING | dict(variables)
         nodes = []
         for number, count in enumerate(gpus):
             role = [sys.executable, "-c", JOIN, f"127.0.0.1:{port}", str(count)] if number else head

@@ -1,5 +1,6 @@
 import json
 import re
+import socket
 import subprocess
 import sys
 from itertools import combinations
@@ -7,10 +8,19 @@ from itertools import combinations
 import pandas as pd
 import yaml
 from moto.server import ThreadedMotoServer
+from ray.autoscaler._private.util import prepare_config, validate_config
 
 from customtex.files import locate, sizes
 from tests.helpers import QUICK, QUICK_OPTIONS, ROOT, customtex, invoke, wait_for
-from tests.ray_cluster import BIN, free_port, ray_cluster
+from tests.ray_cluster import BIN, MEMORY, free_port, ray_cluster
+
+
+def run_program(program, env=None):
+    command = [sys.executable, "-c", program]
+    result = subprocess.run(
+        command, env=env, cwd=ROOT, capture_output=True, text=True, timeout=200, check=False
+    )
+    assert result.returncode == 0, result.stderr
 
 
 def run_on_fake_gpus(inputs, env, rows, *options):
@@ -61,14 +71,48 @@ def test_every_stage_finishes_on_a_single_gpu(inputs):
     assert trace.query("stage == 'evaluate'").id.nunique() == 2
 
 
-def test_the_clusters_file_is_valid_and_private():
-    from ray.autoscaler._private.util import prepare_config, validate_config
+def launched_config():
+    """As `ray up` hands it to the head."""
+    return prepare_config(yaml.safe_load((ROOT / "cluster.yaml").read_text()))
 
-    config = prepare_config(yaml.safe_load((ROOT / "cluster.yaml").read_text()))
+
+def test_the_clusters_file_is_valid_and_private():
+    config = launched_config()
     validate_config(config)
     assert config["auth_mode"] == "token"
     assert "--dashboard-host=127.0.0.1" in config["head_start_ray_commands"][-1]
     assert "ray[default]==2.61." in " ".join(config["head_setup_commands"])
+
+
+def test_a_dead_address_is_an_error(tmp_path, monkeypatch):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("RAY_ADDRESS", f"127.0.0.1:{deaf.getsockname()[1]}")
+        result = invoke("run", ROOT / "manifests/demo.parquet", "--out", tmp_path)
+    assert (result.exit_code, "cannot reach the Ray cluster" in result.output) == (2, True)
+
+
+def test_a_cluster_at_zero_is_waited_for(tmp_path):
+    config = launched_config()
+    for kind in config["available_node_types"].values():
+        if kind["resources"]["CPU"]:
+            kind["resources"] |= {"CPU": 1, "object_store_memory": MEMORY}
+            kind["max_workers"] = 1
+    program = f"""
+import customtex, pathlib
+from benchmarks.trivial import trivial_stages, write_manifest
+from customtex.flow import nodes
+from customtex.flow.cluster import connected
+folder, nodes.ASKING["TPU"] = pathlib.Path({str(tmp_path)!r}), {{"resources": {{"TPU": 1}}}}
+nodes.PATIENCE = 4  # less than a node takes to start
+with connected(), trivial_stages():
+    assert not (nodes.has("CPU") or nodes.has("GPU") or nodes.is_growing())
+    results = customtex.run(write_manifest(folder, 2), folder / "out", reserve_gpu=True)
+    assert set(results.status) == {{"ok"}}, results.error
+    assert not nodes.obtain("TPU")
+"""
+    with ray_cluster(0, scaling=config | {"file_mounts": {}}) as cluster:
+        run_program(program, cluster.env)
 
 
 def test_jobs_run_on_a_head_set_up_as_in_the_clusters_file(inputs, tmp_path):
@@ -143,21 +187,19 @@ def test_inputs_work_and_outputs_can_all_be_on_s3(inputs, tmp_path, monkeypatch)
 def test_each_private_ray_stays_on_loopback_and_its_workers_keep_the_real_home():
     program = """
 import ipaddress, os, psutil
-from customtex.flow.cluster import connected
 import ray  # first, as a user's program may
-from customtex.flow.remote import ON_CPU
+from customtex.flow.cluster import connected
+from customtex.flow.nodes import map_on_workers
 home = os.environ["HOME"]
 for _ in range(2):
     with connected():
-        seen = ray.get(ray.remote(**ON_CPU)(lambda: dict(os.environ)).remote())
+        [seen] = map_on_workers(lambda _: dict(os.environ), [0])
         assert (seen["HOME"], seen["CUDA_VISIBLE_DEVICES"], os.environ["HOME"]) == (home, "", home)
-        sockets = [s for p in psutil.Process().children(True) for s in p.net_connections()]
+        ours = {process.pid for process in psutil.Process().children(recursive=True)}
+        sockets = [socket for socket in psutil.net_connections() if socket.pid in ours]
         ends = [address for s in sockets for address in (s.laddr, s.raddr) if address]
         hosts = {address.ip.removeprefix("::ffff:") for address in ends}
         assert hosts and all(ipaddress.ip_address(host).is_loopback for host in hosts), hosts
     assert "RAY_AUTH_TOKEN" not in os.environ
 """
-    result = subprocess.run(
-        [sys.executable, "-c", program], capture_output=True, text=True, timeout=200, check=False
-    )
-    assert result.returncode == 0, result.stderr
+    run_program(program)

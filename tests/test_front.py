@@ -183,5 +183,19 @@ def test_a_scenetex_folder_gives_its_instances_words_and_cameras(tmp_path):
     assert loaded.scene.names == ("floor", "wall", "ceiling", "chair_1", "chair_2")
     assert loaded.facts()["prompts"] == {"chair_1": "oak"}
     settings = mini(cameras="sphere", atlas_size=128)
-    cameras = Layout.plan(loaded.scene, settings, loaded.sphere).cameras
+    cameras = Layout.plan(loaded.scene, settings, loaded.cameras).cameras
     assert np.linalg.norm(cameras[:, :3] - (0, 1.5, 0), axis=1) == pytest.approx([0.5] * 8)
+
+    # 1.5 m high, and looking along Blender's +Y.
+    pose = [[1, 0, 0, 0.2], [0, 0, -1, 0.5], [0, 1, 0, 1.5], [0, 0, 0, 1]]
+    for kind, sign in (("blender", -1), ("blenderproc", 1)):
+        settings = mini(cameras=kind, atlas_size=128)
+        with pytest.raises(InputError, match=f"cameras/{kind}.json"):
+            Layout.plan(loaded.scene, settings, loaded.cameras)
+        (file := tmp_path / f"cameras/{kind}.json").write_text(json.dumps({"0": {"matrix": pose}}))
+        files = load(Source(UPath(tmp_path))).cameras
+        [camera] = Layout.plan(loaded.scene, settings, files).cameras
+        assert camera == pytest.approx([0.2, 1.5, 0.5 * sign, 0.2, 1.5, 1.5 * sign, 60])
+        file.write_text("{}")
+        with pytest.raises(InputError, match="is not as SceneTex writes it"):
+            Layout.plan(loaded.scene, settings, files)

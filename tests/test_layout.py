@@ -7,14 +7,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from customtex.demo import furniture, rooms
-from customtex.layout.atlas import flatten, texel_faces, unwrap
+from customtex.errors import InputError
+from customtex.layout.atlas import flatten, overlap, texel_faces, unwrap
 from customtex.layout.cameras import Sightlines
+from customtex.layout.packing import GAP
 from customtex.layout.space import free_eyes
 from customtex.render.camera import Camera
 from customtex.render.paint import sample_texture
 from customtex.render.raycast import Renderer
-from customtex.scene.record import Scene
-from customtex.settings import InputError
+from customtex.scene.record import Part, Scene
 from tests.helpers import small_room
 
 
@@ -61,6 +62,31 @@ def test_atlas_fits_keeps_the_geometry_and_keeps_instances_apart(seed, size, uni
     for instance in range(5):
         uv = unwrapped.interpolate(unwrapped.uv, *unwrapped.sample(instance, 2000, rng))
         assert sample_texture(paint, uv) * 255 == pytest.approx(50 * instance, abs=0.5)
+
+
+def ring(name, outer, inner):
+    square = np.array([(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)])
+    sides = [(i, (i + 1) % 4, (i + 1) % 4 + 4, i + 4) for i in range(4)]
+    faces = np.array(sides)[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
+    return Part(name, np.vstack([outer * square, inner * square]), faces)
+
+
+def test_a_frame_is_cut_into_lengths_and_leaves_its_middle_to_others():
+    scene = Scene.join([ring(f"frame_{n}", 1, 0.9) for n in range(12)])
+    assert flatten(unwrap(scene, 1024, lambda: scene.areas)).areas.sum() > 2 * (1 - 0.9**2)
+
+
+@settings(max_examples=6)
+@given(st.floats(0.55, 0.65), st.integers(1, 4))
+def test_the_window_of_a_wall_is_filled_and_keeps_its_distance(window, count):
+    tiles = [ring(f"tile_{n}", 0.2, 0.01) for n in range(count)]
+    scene = Scene.join([ring("wall", 1, window), *tiles])
+    scene = unwrap(scene, 1024, lambda: scene.areas)
+    wall, *inside = (part.uv * 1024 for part in scene.parts())
+    assert np.ptp(wall, axis=0).min() > 950
+    clear = np.ptp(wall, axis=0) * window / 2 - GAP
+    assert (abs(np.vstack(inside) - wall.mean(0)) <= clear).all()
+    assert overlap(scene) == 0
 
 
 def test_too_many_charts_for_the_atlas_is_an_error():

@@ -6,13 +6,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from typing import cast
 
 from customtex.errors import InputError
-from customtex.files import Place, place
-from customtex.flow.cluster import can_offer, connected, is_private
-from customtex.flow.lease import Lease
+from customtex.files import Place, place, read_json
+from customtex.flow.cluster import connected, is_private
+from customtex.flow.lease import STATUS, Lease
 from customtex.flow.manifest import Manifest
 from customtex.flow.pipeline import Outcome, Pipeline
 from customtex.flow.progress import Meter
@@ -51,11 +52,9 @@ def run_manifest(manifest: Manifest, out: str | Path) -> dict[str, Outcome]:
             stack.enter_context(_terminable())
 
         # A private Ray is this machine, so it need not start before there is something to run.
-        if private := is_private() and isinstance(folder, Path):
-            weights = _preflight_here(manifest)
-        else:
+        if not (private := is_private()) or not isinstance(folder, Path):
             connect()
-            weights = _preflight(manifest)
+        weights = _preflight(manifest, here=private)
         with Lease(folder) as lease:
             if not private:
                 _require_shared(lease)
@@ -120,53 +119,33 @@ def _terminable() -> Iterator[None]:
         signal.signal(signal.SIGTERM, earlier or signal.SIG_DFL)
 
 
-def _require_gpu(manifest: Manifest, gpu: bool, where: str) -> None:
-    if not gpu and (needy := next((row for row in manifest.rows if row.settings.needs_gpu), None)):
-        raise no_gpu_error(needy.settings, where)
+def _preflight(manifest: Manifest, here: bool) -> dict[str, Weights]:
+    """On a cluster a worker checks the weights: the driver may have none, and need none."""
+    needy = next((row.settings for row in manifest.rows if row.settings.needs_gpu), None)
+    if here:
+        gpu, where, each = has_gpu(), "this machine", cast(Callable, map)
+    else:
+        from customtex.flow.nodes import has, map_on_workers, obtain
 
-
-def _preflight_here(manifest: Manifest) -> dict[str, Weights]:
-    _require_gpu(manifest, gpu := has_gpu(), "this machine")
+        gpu, where, each = (obtain if needy else has)("GPU"), "this Ray cluster", map_on_workers
+    if needy and not gpu:
+        raise no_gpu_error(needy, where)
     distinct = {weights_key(row.settings): row.settings for row in manifest.rows}
-    return {key: check_weights(settings, gpu=gpu) for key, settings in distinct.items()}
-
-
-def _preflight(manifest: Manifest) -> dict[str, Weights]:
-    """Weights are checked on a worker, because the driver's machine may have none and need none."""
-    import ray
-
-    from customtex.flow.remote import check_weights_on_worker
-
-    gpu = can_offer("GPU")
-    _require_gpu(
-        manifest, gpu, "this Ray cluster" if os.environ.get("RAY_ADDRESS") else "this machine"
-    )
-    if not can_offer("CPU"):
-        raise InputError("no node of this Ray cluster offers a CPU, which every row needs")
-    distinct = {weights_key(row.settings): row.settings for row in manifest.rows}
-    checked = ray.get(
-        [check_weights_on_worker.remote(settings, gpu) for settings in distinct.values()]
-    )
-    if faults := dict.fromkeys(str(result) for result in checked if isinstance(result, InputError)):
-        raise InputError("\n".join(faults))
+    checked = each(partial(check_weights, gpu=gpu), distinct.values())
     return dict(zip(distinct, checked, strict=True))
 
 
 def _require_shared(lease: Lease) -> None:
-    import ray
-    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+    from customtex.flow.nodes import ask_other_nodes
 
-    from customtex.flow.remote import run_seen_in
+    def sees_the_run(out: Place = lease.out, run: str = lease.id) -> bool:
+        try:
+            return (read_json(out / STATUS) or {}).get("run") == run
+        except Exception:  # no credentials, no mount: either way it does not see the run
+            return False
 
-    here = ray.get_runtime_context().get_node_id()
-    nodes = [node for node in ray.nodes() if node["Alive"] and node["NodeID"] != here]
-    nodes = [node for node in nodes if node["Resources"].keys() & {"CPU", "GPU"}]
-    strategies = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=True) for node in nodes]
-    seen = ray.get(
-        [run_seen_in.options(scheduling_strategy=s).remote(lease.out) for s in strategies]
-    )
-    if blind := [node for node, run in zip(nodes, seen, strict=True) if run != lease.id]:
+    if blind := [host for host, sees in ask_other_nodes(sees_the_run) if not sees]:
         raise InputError(
-            f"{', '.join(node['NodeManagerHostname'] for node in blind)} cannot see {lease.out}; "
+            f"{', '.join(blind)} cannot see {lease.out}; "
             "give --out a folder on a disk that all nodes share, or an s3:// URI"
         )

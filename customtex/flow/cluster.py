@@ -2,7 +2,9 @@
 
 import logging
 import os
+import re
 import secrets
+import socket
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -49,8 +51,11 @@ def connected(**resources: int) -> Iterator[None]:
         elif not ray.is_initialized():
             address = os.environ["RAY_ADDRESS"]
             try:
+                if head := re.fullmatch(r"([\w.-]+):(\d{1,5})", address):
+                    # Ray would keep trying a dead address for many minutes.
+                    socket.create_connection((head[1], int(head[2])), timeout=10).close()
                 stack.enter_context(ray.init(address, logging_level=logging.ERROR))
-            except ConnectionError as error:
+            except OSError as error:
                 raise InputError(
                     f"cannot reach the Ray cluster at RAY_ADDRESS={address}: {error}"
                 ) from error
@@ -84,23 +89,3 @@ def _private_ray(resources: dict[str, int]) -> Iterator[None]:
         finally:
             ray.shutdown()
             forget_token()
-
-
-def can_offer(resource: str) -> bool:
-    """Now, or once the autoscaler has started a node."""
-    import ray
-
-    if ray.cluster_resources().get(resource):
-        return True
-    return bool(
-        (ray._private.state.state.get_max_resources_from_cluster_config() or {}).get(resource)
-    )
-
-
-def largest_node() -> dict[str, float]:
-    """As a task's options: all the CPUs and memory of the node that has the most memory."""
-    import ray
-
-    offers = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    offers = [{"num_cpus": o["CPU"], "memory": o.get("memory", 0)} for o in offers if "CPU" in o]
-    return max(offers, key=lambda offer: offer["memory"], default={})

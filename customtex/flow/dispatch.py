@@ -2,21 +2,21 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import ray
 
-from customtex.flow.cluster import can_offer, largest_node
 from customtex.flow.gpus import GpuPool
+from customtex.flow.nodes import is_growing, largest_node
 from customtex.flow.remote import run_on_cpu
 from customtex.flow.task import Attempt, Order, describe
 
 BATCH_SIZE, BATCH_WAIT = 64, 600
 """Q-Align is slow to load. Its tasks go when so many have gathered, after so long, or last."""
 GRACE = 60
-"""Seconds for which a cluster may lack every node that a task could run on."""
+"""Seconds for which a task may have no node to run on, and none on its way."""
 
 
 @dataclass(eq=False)
@@ -36,7 +36,7 @@ class Dispatcher:
         self._gpus, self._running = GpuPool[Job](self._when_done), set[Job]()
         self._held: list[Order] = []
         self._held_since = 0.0
-        self._offered = dict.fromkeys(("CPU", "GPU"), time.monotonic())
+        self._hoped = dict.fromkeys(("CPU", "GPU"), time.monotonic())
 
     def submit(self, order: Order) -> None:
         if order.task.entry.task == "judge":
@@ -67,12 +67,12 @@ class Dispatcher:
             if job.heard and now - job.heard > (limit := job.orders[0].settings.stall_seconds):
                 self._end(job)
                 self._fail(job, "stalled", f"stalled: no progress for {limit:g} s")
-        self._offered |= {resource: now for resource in self._offered if can_offer(resource)}
-        if now - self._offered["CPU"] > GRACE:
-            for job in [job for job in self._running if not job.worker]:
+        on_cpu = [job for job in self._running if not job.worker]
+        if self._is_hopeless("CPU", bool(on_cpu)):
+            for job in on_cpu:
                 self._end(job)
                 self._fail(job, "error", "the cluster has no CPU left")
-        if self._gpus.fault or now - self._offered["GPU"] > GRACE:
+        if self._is_hopeless("GPU", self._gpus.is_waiting) or self._gpus.fault:
             for job in self._gpus.drain():
                 self._fail(job, "error", self._gpus.fault or "the cluster has no GPU left")
 
@@ -80,6 +80,11 @@ class Dispatcher:
         for job in list(self._running):
             self._end(job)
         self._gpus.close()
+
+    def _is_hopeless(self, resource: str, wanted: bool) -> bool:
+        if not wanted or self.resources.get(resource) or is_growing():
+            self._hoped[resource] = time.monotonic()
+        return time.monotonic() - self._hoped[resource] > GRACE
 
     def _place(self, job: Job) -> None:
         task = job.orders[0].task
@@ -125,14 +130,8 @@ class Dispatcher:
             self._settle(order, Attempt(order.task.entry.task, "failed", reason, fault))
 
     def _settle(self, order: Order, attempt: Attempt) -> None:
-        order.tries += 1
-        retry = attempt.fault in ("lost", "stalled") or (
-            attempt.fault == "memory" and not order.task.low_memory
-        )
-        retry &= order.tries <= order.settings.retries
-        order.on_attempt(attempt, not retry)
-        if retry:
-            low_memory = order.task.low_memory or attempt.fault == "memory"
-            reason = f"attempt {order.tries + 1}" + ", with less memory" * low_memory
-            order.task = replace(order.task, reason=reason, low_memory=low_memory)
+        again = order.task.again(attempt, order.settings.retries)
+        order.on_attempt(attempt, not again)
+        if again:
+            order.task = again
             self.submit(order)

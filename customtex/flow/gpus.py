@@ -26,6 +26,10 @@ class GpuPool(Generic[Job]):
         self.fault: str | None = None
         """Why no worker can be started."""
 
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._queue)
+
     def add(self, job: Job, rank: int) -> None:
         """Lower ranks go first."""
         heapq.heappush(self._queue, (rank, id(job), job))

@@ -1,7 +1,5 @@
 """Run one row in this process, without Ray."""
 
-from dataclasses import replace
-
 import pyarrow as pa
 
 from customtex.errors import InputError
@@ -43,9 +41,9 @@ def _run_here(row: Row, weights: Weights, lease: Lease, folder: Place) -> Outcom
     with Meter([row], lease) as meter:
         while task := pipeline.next_task(attempt):
             attempt = _run(task, row, meter)
-            if attempt.fault == "memory":
+            while task := task.again(attempt, row.settings.retries):
                 pipeline.ledger.note(attempt)
-                attempt = _run(replace(task, low_memory=True, reason="less memory"), row, meter)
+                attempt = _run(task, row, meter)
             lease.require_held()
         if pipeline.ledger.attempts[-1].fault == "input":
             raise InputError(pipeline.outcome.error)

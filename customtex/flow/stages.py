@@ -33,7 +33,7 @@ def prepare(context: Context, source: Source, settings: Settings) -> Result:
     from customtex.layout.record import Layout
 
     loaded = load(source)
-    layout = Layout.plan(loaded.scene, settings, loaded.sphere, loaded.notes)
+    layout = Layout.plan(loaded.scene, settings, loaded.cameras, loaded.notes)
     layout.save(context.out)
     return loaded.facts() | {"atlas": hashlib.sha256(layout.texel_faces.data).hexdigest()}
 

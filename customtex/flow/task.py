@@ -11,9 +11,9 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from customtex.errors import InputError
 from customtex.files import Place, copy, read_json, remove_tree, sizes, write_json
@@ -40,10 +40,21 @@ class Task:
     gpu: bool = False
     reason: str = ""
     low_memory: bool = False
+    number: int = 1
+    """Of the attempt."""
 
     def progress(self) -> list[float] | None:
         """When the running task last reported, by its own clock, and the share that it had done."""
         return read_json(self.entry.scratch / "progress.json")
+
+    def again(self, last: "Attempt", retries: int) -> Self | None:
+        """The next attempt, if one may end otherwise. Bad input is not tried twice."""
+        memory = last.fault == "memory" and not self.low_memory
+        if self.number > retries or not (memory or last.fault in ("lost", "stalled")):
+            return None
+        low_memory = self.low_memory or memory
+        reason = f"attempt {self.number + 1}" + ", with less memory" * low_memory
+        return replace(self, reason=reason, low_memory=low_memory, number=self.number + 1)
 
 
 @dataclass
@@ -75,7 +86,6 @@ class Order:
     rank: int
     on_attempt: Callable[[Attempt, bool], None]
     """Also told whether that was the last attempt."""
-    tries: int = 0
     share: float | None = None
 
 

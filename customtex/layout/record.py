@@ -1,17 +1,19 @@
 """A scene made ready for texturing. It depends on the geometry alone, so rows can share it."""
 
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
+from upath import UPath
 
 from customtex.layout.atlas import has_valid_atlas, texel_faces, unwrap
 from customtex.layout.cameras import TRAINING_SEED, Sightlines
 from customtex.layout.charts import islands
-from customtex.layout.sphere import central_sphere, sphere_cameras
+from customtex.layout.scenetex import KINDS, scenetex_cameras
 from customtex.layout.survey import Survey
 from customtex.render.camera import Camera
 from customtex.render.raycast import Hits, Raycaster, Renderer
@@ -37,16 +39,16 @@ class Layout:
         cls,
         scene: Scene,
         settings: LayoutSettings,
-        sphere: dict[str, Any] | None = None,
+        camera_files: Mapping[str, UPath] | None = None,
         notes: list[str] | None = None,
     ) -> Self:
-        """`sphere` is SceneTex's description of the scene's cameras. Adds to `notes`."""
+        """`camera_files` are those that the scene came with. Adds to `notes`."""
         sightlines = Sightlines(Renderer(scene), TRAINING_SEED, settings.cameras)
 
         def look() -> tuple[np.ndarray, np.ndarray]:
             survey = Survey(sightlines)
-            if settings.cameras == "sphere":
-                cameras = sphere_cameras(sphere or central_sphere(sightlines))
+            if settings.cameras in KINDS:
+                cameras = scenetex_cameras(settings.cameras, camera_files or {}, sightlines)
             else:
                 cameras = survey.completed(sightlines.training_cameras(settings.views))
             return cameras, survey.visible_areas(cameras)

@@ -1,10 +1,22 @@
 """Rectangles into a square, by Jylänki's MaxRects. xatlas leaves a tenth of a square empty."""
 
+from collections.abc import Sequence
+
 import numpy as np
+from PIL import Image, ImageDraw
+from scipy.ndimage import binary_erosion
+
+CELLS = 128
+"""Along each side of a box in which holes are sought."""
 
 
-def place(extents: np.ndarray, side: float) -> tuple[np.ndarray, np.ndarray] | None:
-    """Each rectangle's lowest corner and whether it is turned; None if they do not all fit."""
+def place(
+    extents: np.ndarray, holes: Sequence[np.ndarray], side: float
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Each rectangle's lowest corner and whether it is turned; None if they do not all fit.
+
+    Each has (N, 2, 2) `holes`, from their low to their high corners, into which others may go.
+    """
     origins, turned = np.zeros_like(extents), np.zeros(len(extents), bool)
     free = np.array([[0.0, 0, side, side]])  # left, top, right, bottom; they overlap each other
     for index in np.argsort(-extents.prod(1) * extents.max(1), kind="stable"):
@@ -15,7 +27,35 @@ def place(extents: np.ndarray, side: float) -> tuple[np.ndarray, np.ndarray] | N
         way, slot = divmod(int(np.where(spare < 0, np.inf, spare).argmin()), len(free))
         origins[index], turned[index] = free[slot, :2], way
         free = _without(free, np.append(origins[index], origins[index] + both_ways[way]))
+        inner = np.sort(quarter_turn(holes[index], extents[index, 1]), 1) if way else holes[index]
+        free = np.concatenate([free, (inner + origins[index]).reshape(-1, 4)])
     return origins, turned
+
+
+def quarter_turn(points: np.ndarray, height: np.ndarray) -> np.ndarray:
+    """Within a box of that height. Swapping the axes alone would mirror them."""
+    return np.stack([height - points[..., 1], points[..., 0]], -1)
+
+
+def find_holes(corners: np.ndarray, least: float) -> np.ndarray:
+    """(N, 2, 2) empty rectangles of `least` area or more among triangles, as a wall's windows."""
+    cell, picture = corners.max((0, 1)) / CELLS, Image.new("1", (CELLS, CELLS), 1)
+    draw, found = ImageDraw.Draw(picture), list[list]()
+    for triangle in (corners / cell).reshape(-1, 6).tolist():
+        draw.polygon(triangle, 0, 0)
+    empty = binary_erosion(np.asarray(picture), np.ones((3, 3)), border_value=1)
+    rows = np.arange(1, CELLS + 1)[:, None]
+    while True:
+        heights = [rows - np.maximum.accumulate(rows * ~empty)]  # by width, and lower left cell
+        while len(heights) < CELLS:
+            heights.append(np.minimum(heights[-1], np.pad(heights[-1][:, 1:], ((0, 0), (0, 1)))))
+        areas = np.array(heights) * rows[..., None]
+        if areas.max() * cell.prod() < least:
+            return np.reshape(found, (-1, 2, 2)) * cell
+        wider, bottom, left = np.unravel_index(areas.argmax(), areas.shape)
+        top, right = bottom + 1 - heights[wider][bottom, left], left + wider + 1
+        empty[top : bottom + 1, left:right] = False
+        found.append([left, top, right, bottom + 1])
 
 
 def _without(free: np.ndarray, used: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from customtex.scene.front.room import read_room, room_files
 from customtex.scene.gltf import external_files, read_gltf
 from customtex.scene.obj import material_files, read_obj
 from customtex.scene.record import MAX_FACES, MAX_INSTANCES, Part, Scene
-from customtex.scene.scenetex import find_config, read_scenetex, read_sphere, scenetex_files
+from customtex.scene.scenetex import camera_files, find_config, read_scenetex, scenetex_files
 from customtex.scene.single import read_single
 from customtex.scene.source import Source
 
@@ -34,8 +34,8 @@ class Loaded:
     """What it was joined from, in the order of its faces."""
     notes: list[str]
     """What was left out or added."""
-    sphere: dict[str, Any] | None
-    """SceneTex's description of its cameras, if the scene came with one."""
+    cameras: dict[str, UPath]
+    """SceneTex's camera files, if the scene came with any."""
 
     def facts(self) -> dict[str, Any]:
         """What matching references and reporting need to know, as plain data."""
@@ -98,10 +98,10 @@ def _within_limits(parts: Iterable[Part]) -> Iterator[Part]:
 
 
 def load(source: Source, materials: bool = False) -> Loaded:
-    notes, sphere = list[str](), None
+    notes, cameras = list[str](), {}
     with reading(source) as path:
         if config := find_config(path):
-            found, sphere = read_scenetex(config), read_sphere(config)
+            found, cameras = read_scenetex(config), camera_files(config)
         elif is_house(path):
             found, source = read_room(source, notes), replace(source, up="y", unit="m")
         else:
@@ -114,4 +114,4 @@ def load(source: Source, materials: bool = False) -> Loaded:
     unit = detect_metres(scene) if source.unit == "auto" else source.unit
     scene = replace(scene, metres=UNITS[unit] if isinstance(unit, str) else unit)
     rank = {name: index for index, name in enumerate(scene.names)}
-    return Loaded(scene, sorted(parts, key=lambda part: rank[part.name]), notes, sphere)
+    return Loaded(scene, sorted(parts, key=lambda part: rank[part.name]), notes, cameras)

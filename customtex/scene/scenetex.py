@@ -7,13 +7,13 @@ from dataclasses import replace
 from pathlib import PureWindowsPath
 from typing import Any
 
-import yaml
 from upath import UPath
 
 from customtex.scene.obj import read_obj
 from customtex.scene.record import Part
 
 CONFIG = "scene_config.json"
+CAMERAS = ("sphere.yaml", "blender.json", "blenderproc.json")
 
 
 def find_config(path: UPath) -> UPath | None:
@@ -33,13 +33,14 @@ def _instances(config: UPath) -> Iterator[tuple[dict[str, Any], UPath]]:
         yield entry, next((file for file in files if file.exists()), files[1])
 
 
-def _sphere_file(config: UPath) -> UPath:
-    return config.parent.parent / "cameras/sphere.yaml"
+def camera_files(config: UPath) -> dict[str, UPath]:
+    """Those that the room has, by their value of the `cameras` setting."""
+    files = (config.parent.parent / "cameras" / name for name in CAMERAS)
+    return {file.stem: file for file in files if file.exists()}
 
 
 def scenetex_files(config: UPath) -> list[UPath]:
-    cameras = [_sphere_file(config)] if _sphere_file(config).exists() else []
-    return [config, *cameras, *(file for _, file in _instances(config))]
+    return [config, *camera_files(config).values(), *(file for _, file in _instances(config))]
 
 
 def read_scenetex(config: UPath) -> Iterator[Part]:
@@ -54,8 +55,3 @@ def read_scenetex(config: UPath) -> Iterator[Part]:
                 name=f"{name}_{seen[name]}" if totals[name] > 1 else name,
                 prompt=entry.get("prompt") or "",
             )
-
-
-def read_sphere(config: UPath) -> dict[str, Any] | None:
-    file = _sphere_file(config)
-    return yaml.safe_load(file.read_bytes()) if file.exists() else None
