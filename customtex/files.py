@@ -74,13 +74,17 @@ def copy(source: Place, target: Place) -> None:
 def sizes(folder: Place) -> dict[str, int]:
     """Of every file below it, by relative name."""
     if not isinstance(folder, Path):
-        found = folder.fs.find(folder.path, detail=True).items()
-        return {name[len(folder.path) :].lstrip("/"): info["size"] for name, info in found}
-    listed = {}
-    for parent, _, names in os.walk(folder):
-        for path in (f"{parent}/{name}" for name in names):
-            with suppress(FileNotFoundError):
-                listed[path[len(str(folder)) + 1 :]] = os.stat(path).st_size
+        objects = folder.fs.find(folder.path, detail=True).items()
+        return {name[len(folder.path) :].lstrip("/"): info["size"] for name, info in objects}
+    listed, waiting = {}, [""]
+    for below in waiting:
+        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(f"{folder}/{below}") as it:
+            for found in it:
+                if found.is_dir(follow_symlinks=False):
+                    waiting.append(f"{below}{found.name}/")
+                else:
+                    with suppress(FileNotFoundError):  # a running task may have removed it
+                        listed[below + found.name] = found.stat().st_size
     return listed
 
 

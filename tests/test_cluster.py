@@ -23,33 +23,25 @@ def run_program(program, env=None):
     assert result.returncode == 0, result.stderr
 
 
-def run_on_fake_gpus(inputs, env, rows, *options):
-    pd.DataFrame(
-        {"id": range(rows), "seed": range(rows), "scene": "room.glb", "references": "refs"}
-    ).to_csv(inputs / "m.csv")
-    result = customtex(
-        "run",
-        inputs / "m.csv",
-        "--out",
-        inputs / "out",
-        *QUICK_OPTIONS,
-        "--set=reserve_gpu=true",
-        *options,
-        env=env,
-    )
-    assert result.returncode == 0, result.stderr
-    return pd.read_parquet(inputs / "out/trace.parquet").query("status == 'done'")
-
-
-def test_no_two_distillations_share_a_gpu(inputs):
+def test_no_two_distillations_share_a_gpu(tmp_path):
+    program = f"""
+import customtex, pathlib, pytest
+from benchmarks.trivial import trivial_stages, write_manifest
+from customtex.flow.cluster import connected
+manifest = write_manifest(folder := pathlib.Path({str(tmp_path)!r}), 8)
+with connected(), trivial_stages(distill=2):
+    customtex.run(manifest, folder / "out", reserve_gpu=True)
+    # Each process has a `memory://` of its own, as each node has its own disk.
+    with pytest.raises(customtex.InputError, match="cannot see"):
+        customtex.run(manifest, "memory://out/a")
+    with pytest.raises(customtex.InputError, match="^sr_lora: there is no gone.pkl"):
+        customtex.run(manifest, folder / "out", sr_lora="gone.pkl")
+"""
     with ray_cluster(1, 1) as cluster:
-        trace = run_on_fake_gpus(inputs, cluster.env, rows=3)
-        # Each process has a `memory://` of its own, as each node has its own disk.
-        call = ["run", inputs / "m.csv", "--out", "memory://out/a", *QUICK_OPTIONS]
-        unshared = customtex(*call, env=cluster.env)
-        assert (unshared.returncode, "cannot see" in unshared.stderr) == (2, True), unshared.stderr
+        run_program(program, cluster.env)
+    trace = pd.read_parquet(tmp_path / "out/trace.parquet")
     distillations = list(trace.query("stage == 'distill'").itertuples())
-    assert [run.gpu_ids for run in distillations] == ["0"] * 3
+    assert [run.gpu_ids for run in distillations] == ["0"] * 8
     overlapping = [
         (a, b)
         for a, b in combinations(distillations, 2)
@@ -60,8 +52,14 @@ def test_no_two_distillations_share_a_gpu(inputs):
 
 
 def test_every_stage_finishes_on_a_single_gpu(inputs):
+    (inputs / "m.csv").write_text("id,seed,scene,references\na,0,room.glb,refs\nb,1,room.glb,refs")
+    options = [*QUICK_OPTIONS, "--set=reserve_gpu=true", "--set=view_workers=1"]
     with ray_cluster(1) as cluster:
-        trace = run_on_fake_gpus(inputs, cluster.env, 2, "--set=view_workers=1")
+        result = customtex(
+            "run", inputs / "m.csv", "--out", inputs / "out", *options, env=cluster.env
+        )
+    assert result.returncode == 0, result.stderr
+    trace = pd.read_parquet(inputs / "out/trace.parquet").query("status == 'done'")
     assert trace.groupby("stage").gpu_ids.count().to_dict() == {
         "prepare": 0,
         "distill": 2,

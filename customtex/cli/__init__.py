@@ -1,8 +1,14 @@
 """The command line. Commands import what they use, so that --help is instant."""
 
+import atexit
+import gc
+
 import typer
 
 from customtex.cli import models, runs, scenes
+
+# Or, with torch loaded, the last garbage collection takes over a second.
+atexit.register(gc.freeze)
 
 app = typer.Typer(
     help="Texture indoor 3D scenes from one reference picture per object.",

@@ -1,8 +1,6 @@
 """Statistics of sets of embeddings, for one row or pooled over a run."""
 
 import numpy as np
-import scipy.linalg
-from scipy.special import rel_entr, softmax
 
 
 def frechet_distance(first: np.ndarray, second: np.ndarray) -> float:
@@ -12,15 +10,17 @@ def frechet_distance(first: np.ndarray, second: np.ndarray) -> float:
     singular values of A B^T. That is exact with few samples, where a matrix root is unstable.
     """
     a, b = (
-        scipy.linalg.qr((x - x.mean(0)) / np.sqrt(len(x) - 1), mode="economic")[1]
+        np.linalg.qr((x - x.mean(0)) / np.sqrt(len(x) - 1), mode="r")
         for x in (first.astype(float), second.astype(float))
     )
     gap = np.square(first.mean(0, float) - second.mean(0, float)).sum()
-    spread = np.square(a).sum() + np.square(b).sum() - 2 * scipy.linalg.svdvals(a @ b.T).sum()
+    spread = np.square(a).sum() + np.square(b).sum() - 2 * np.linalg.svdvals(a @ b.T).sum()
     return float(gap + spread)
 
 
 def inception_score_of(logits: np.ndarray) -> float:
     """In one split: the score cannot exceed a split's size, so ten would leave it near 1."""
+    from scipy.special import rel_entr, softmax  # slow to import, and most runs have no use for it
+
     classes = softmax(logits.astype(float), axis=1)
     return float(np.exp(rel_entr(classes, classes.mean(0)).sum(1).mean()))

@@ -41,6 +41,8 @@ def match_references(
 
 
 def _closest(keys: Collection[str], name: str) -> str | None:
+    if not keys:
+        return None
     scores = {key: score for key in keys if (score := specificity(key, name))}
     best = [key for key, score in scores.items() if score == max(scores.values())]
     if len(best) > 1:

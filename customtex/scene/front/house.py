@@ -3,6 +3,7 @@
 import codecs
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Self
 
 from pydantic_core import from_json
@@ -41,7 +42,12 @@ class House:
 
     @classmethod
     def read(cls, path: UPath) -> Self:
-        tree = from_json(path.read_bytes().removeprefix(codecs.BOM_UTF8))
+        return cls._parse(path.read_bytes())
+
+    @classmethod
+    @lru_cache(1)  # a manifest lists a house's rooms together
+    def _parse(cls, data: bytes) -> Self:
+        tree = from_json(data.removeprefix(codecs.BOM_UTF8))
         if not (isinstance(tree, dict) and {"furniture", "mesh", "scene"} <= tree.keys()):
             raise InputError("it is not a 3D-FRONT house")
         meshes = {mesh["uid"]: mesh for mesh in tree["mesh"]}
