@@ -2,7 +2,7 @@
 
 python benchmarks/step.py [--size N] [--scene ROOM] [--json]
 
-On CUDA it first checks the device against the CPU, and also times baking and waiting for views.
+It first checks the device against the CPU, and also times baking and waiting for views.
 It writes 9 GB of temporary files, and needs neither Ray nor a network.
 """
 
@@ -15,6 +15,7 @@ import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from itertools import islice
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -45,6 +46,7 @@ from tests.checkpoints import timing_size, write_checkpoints
 CUDA = torch.cuda.is_available()
 DEVICE = torch.device("cuda" if CUDA else "cpu")
 WARM_UP, STEPS = (4, 24) if CUDA else (1, 3)
+BAKES = (4096, 12_288) if CUDA else (2048, 6144)
 
 
 def now():
@@ -75,7 +77,7 @@ def brief_for(scene, folder):
 def check_device(layout, folder):
     """The miniature models' gradient on the field, from the same noise on both devices."""
     gradients = []
-    for device in ("cpu", "cuda"):
+    for device in ("cpu", DEVICE.type):
         settings = resolve_settings({"preset": "mini", "device": device, "anneal_start": 0})
         brief, models = brief_for(layout.scene, folder), Models.load(settings)
         distiller, views = loop.set_up(layout, brief, settings, models)
@@ -162,19 +164,45 @@ def measure(name, folder, given):
     list(map(step, ready[WARM_UP:]))
     figures = {"s": (now() - start) / STEPS, "by_part_s": by_part(distiller, ready[-1])}
     figures["tflop"] = teraflops(distiller, ready[-1])
-    host = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    figures["peak_gb"] = (torch.cuda.max_memory_reserved() if CUDA else host) / 1e9
-    if CUDA and name in ("paper", "fast"):
-        for number, view in enumerate(
-            views.stream(range(3 * STEPS), settings.view_workers, DEVICE)
-        ):
-            start = now() if number == STEPS else start
-            step(view)
-        figures["with_views_s"] = (now() - start) / (2 * STEPS)
-        for size in (4096, 12_288):
-            start = now()
-            bake_texture(distiller.field, layout, torch.ones_like(distiller.seen), size)
-            figures[f"bake_{size}_s"] = now() - start
+    figures["peak_gb"] = peak_gb()
+    if name == "fast" or (CUDA and name == "paper"):  # on a CPU, `paper` would bake for hours
+        figures["waiting_for_views"] = waiting_share(step, views, settings.view_workers)
+        figures |= bakes(distiller, layout)
+    return figures
+
+
+def peak_gb():
+    """Since the last call."""
+    if CUDA:
+        peak = torch.cuda.max_memory_reserved()
+        torch.cuda.empty_cache()
+        torch.cuda.reset_peak_memory_stats()
+    else:
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+        Path("/proc/self/clear_refs").write_text("5")
+    return peak / 1e9
+
+
+def waiting_share(step, views, workers):
+    """Steps with their views, once the workers' head start is used up, against steps without."""
+    stream, timed = views.stream(range(3 * STEPS), workers, DEVICE), []
+    list(map(step, islice(stream, STEPS)))
+    start = now()
+    for view in islice(stream, 2 * STEPS):
+        step(view)
+        timed.append(view)
+    middle = now()
+    list(map(step, timed))
+    return 1 - (now() - middle) / (middle - start)
+
+
+def bakes(distiller, layout):
+    figures, seen = {}, torch.ones_like(distiller.seen)
+    for size in BAKES:
+        peak_gb()
+        resting, start = peak_gb(), now()
+        output = bake_texture(distiller.field, layout, seen, size).nbytes / 1e9 * (not CUDA)
+        figures[f"bake_{size}"] = {"s": now() - start, "extra_gb": peak_gb() - resting - output}
     return figures
 
 
@@ -198,8 +226,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         (layout := Layout.plan(scene, resolve_settings({"views": 200}))).save(folder)
-        if CUDA:
-            report["cosine_with_cpu"] = apart(check_device, layout, folder)
+        report["cosine_with_cpu"] = apart(check_device, layout, folder)
         given = apart(write_checkpoints, folder, timing_size()) | {"device": DEVICE.type}
         given |= {"render_size": options.size} if options.size else {}
         given |= {} if CUDA else {"compile": False}

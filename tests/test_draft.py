@@ -8,6 +8,7 @@ import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from scipy import ndimage
 from upath import UPath
 
 import customtex
@@ -91,6 +92,19 @@ def test_a_catalogue_picture_gives_its_cloth_without_backdrop(tmp_path, color):
     tile = find_material(read_picture(UPath(tmp_path / "a.png"))).tile / 255
     wanted = np.broadcast_to(inputs.material("plain", color).swatch(8, 1).mean((0, 1)), tile.shape)
     assert difference(tile, wanted).max() < 5
+
+
+@pytest.mark.parametrize("upright", [True, False])
+def test_wood_on_an_object_keeps_its_way_and_has_no_period(tmp_path, upright):
+    streaks = ndimage.gaussian_filter1d(np.random.default_rng(0).normal(0, 14, 200), 1)
+    pixels = np.full((240, 240, 3), 255, np.uint8)
+    pixels[20:-20, 20:-20] = np.add((150, 100, 60), streaks[:, None, None])
+    Image.fromarray(pixels.swapaxes(0, 1) if upright else pixels).save(tmp_path / "a.png")
+    tile = find_material(read_picture(UPath(tmp_path / "a.png"))).tile[..., 0].astype(float)
+    tile = (tile.T if upright else tile) - tile.mean()
+    assert np.diff(tile, axis=0).std() > 3 * np.diff(tile, axis=1).std() > 0
+    likeness = [(tile * np.roll(tile, shift, 0)).mean() for shift in range(30, len(tile) // 2)]
+    assert max(likeness) < 0.5 * tile.var()
 
 
 @pytest.mark.parametrize("size", [(1, 1), (2, 300), (9, 9)])

@@ -7,7 +7,7 @@ from PIL import Image, ImageOps
 from scipy import ndimage
 from skimage.color import rgb2lab
 
-from customtex.draft.tiling import quilt, tileable
+from customtex.draft.tiling import grain, quilt, tileable
 from customtex.references.picture import Picture
 
 LUMA = np.array([0.3, 0.59, 0.11])
@@ -15,6 +15,7 @@ WORKING_SIZE = 256
 PAIRS = 20_000
 BOLD = 5.0
 """The contrast, in Lab units, from which a surface counts as patterned."""
+STREAKY = 0.6
 
 Window = tuple[slice, slice]
 
@@ -31,11 +32,13 @@ class Material:
 def find_material(picture: Picture) -> Material:
     pixels, mask = np.asarray(picture.image, np.float32) / 255, picture.foreground
     if from_object := not mask.all():
-        patch, color = _best_patch(picture)
-        tile = quilt(patch)
+        patch, color, bold = _best_patch(picture)
+        if bold or abs(direction := _direction(patch)) <= STREAKY:
+            tile = tileable(quilt(patch))
+        else:
+            tile = np.rot90(grain(np.rot90(patch)), -1) if direction.real > 0 else grain(patch)
     else:
-        tile, color = without_lighting(pixels), pixels.mean((0, 1))
-    tile = tileable(tile)
+        tile, color = tileable(without_lighting(pixels)), pixels.mean((0, 1))
     for _ in range(2):  # twice, because clipping takes some of it back
         tile = (tile * (color / np.maximum(tile.mean((0, 1)), 1e-6))).clip(0, 1)
     width = np.ptp(np.flatnonzero(mask.any(0))) + 1
@@ -61,12 +64,17 @@ def without_lighting(pixels: np.ndarray) -> np.ndarray:
     return (pixels * (gain.mean() / gain)[..., None]).astype(np.float32)
 
 
-def _straightened(patch: np.ndarray) -> np.ndarray:
-    """Perspective slants stripes and grain. Turn them level or upright, whichever is nearer."""
+def _direction(patch: np.ndarray) -> complex:
+    """Twice the angle of its slopes; of length 1 if they all agree."""
     down, across = np.gradient(ndimage.gaussian_filter(patch @ LUMA, 1))
     doubled = np.square(across + 1j * down)
-    turn = np.angle(doubled.sum() ** 2) / 4
-    if abs(doubled.sum()) <= 0.6 * np.abs(doubled).sum() or abs(turn) < 0.02:
+    return doubled.sum() / (np.abs(doubled).sum() + 1e-12)
+
+
+def _straightened(patch: np.ndarray) -> np.ndarray:
+    """Perspective slants stripes and grain. Turn them level or upright, whichever is nearer."""
+    turn = np.angle((direction := _direction(patch)) ** 2) / 4
+    if abs(direction) <= STREAKY or abs(turn) < 0.02:
         return patch
     margin = 1 + int(len(patch) / 2 * (1 - 1 / (np.cos(turn) + abs(np.sin(turn)))))
     turned = ndimage.rotate(patch, np.degrees(turn), reshape=False, mode="nearest")
@@ -79,8 +87,8 @@ def _without_folds(patch: np.ndarray) -> np.ndarray:
     return (patch * (broad.mean() / broad)[..., None]).astype(np.float32)
 
 
-def _best_patch(picture: Picture) -> tuple[np.ndarray, np.ndarray]:
-    """A large, typical square of the object with no crease or handle; and the material's colour."""
+def _best_patch(picture: Picture) -> tuple[np.ndarray, np.ndarray, bool]:
+    """A large, typical square with no crease or handle; the colour; and if the pattern is bold."""
     whole = Image.fromarray(picture.foreground)
     left, top, *_ = box = whole.getbbox() or (0, 0, 1, 1)
     side = min(WORKING_SIZE, max(box[2] - left, box[3] - top))
@@ -89,7 +97,7 @@ def _best_patch(picture: Picture) -> tuple[np.ndarray, np.ndarray]:
     pixels = np.asarray(small) / 255
     inset = ndimage.distance_transform_cdt(np.pad(mask, 1))[1:-1, 1:-1]
     if inset.max() < 4:  # wirework: it has a colour, and no room for a pattern
-        return np.broadcast_to(picture.mean_color(), (8, 8, 3)), picture.mean_color()
+        return np.broadcast_to(picture.mean_color(), (8, 8, 3)), picture.mean_color(), False
     # Legs, rails and the outline's halo are thinner than the body.
     reach = max(2, inset.max() // 4)
     body = ndimage.maximum_filter(inset > reach, 2 * reach - 1)
@@ -101,7 +109,8 @@ def _best_patch(picture: Picture) -> tuple[np.ndarray, np.ndarray]:
     corners = corners * (box[2] - left) / small.width + (left, top, left, top)
     patch = np.asarray(picture.image.crop(tuple(corners))) / 255
     patch = _straightened(without_lighting(patch))
-    return patch if bold else _without_folds(patch), pixels[same if same.any() else body].mean(0)
+    color = pixels[same if same.any() else body].mean(0)
+    return patch if bold else _without_folds(patch), color, bold
 
 
 def _choose_window(
@@ -129,8 +138,10 @@ def _choose_window(
     def cost(window: Window) -> float:
         # Grain is even all over. A crease or a handle stands out from it.
         peaks = sum(
-            np.log((values[window].max() + 0.02) / (min(np.median(values[window]), grain) + 0.02))
-            for values, grain in zip((detail, edges), grains, strict=True)
+            np.log(
+                (values[window].max() + 0.02) / (min(np.median(values[window]), usual_grain) + 0.02)
+            )
+            for values, usual_grain in zip((detail, edges), grains, strict=True)
         )
         oddness = np.linalg.norm(lab[window].mean((0, 1)) - usual)
         return peaks + oddness / 10 - 0.5 * np.log(edges[window].size)

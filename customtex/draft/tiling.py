@@ -1,12 +1,16 @@
-"""Make a picture larger (Efros and Freeman's quilting), and make it repeat without a seam."""
+"""Make a picture larger, by quilting or as grain, and make it repeat without a seam."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft, ndimage
 
 BLOCKS = 6
 """Along each side of a quilt."""
 CANDIDATES = 14
 """Along each side of the patch."""
+OCTAVES = (1, 2.5, 6)
+"""Enlargements at which a grain is drawn. A small patch shows only the finest."""
+GRAIN_SIZE, GRAIN_LENGTH, GRAIN_CONTRAST = 768, 4, 0.05
 
 
 def _join(old: np.ndarray, new: np.ndarray) -> np.ndarray:
@@ -58,7 +62,7 @@ def tileable(pixels: np.ndarray) -> np.ndarray:
 
 
 def quilt(patch: np.ndarray) -> np.ndarray:
-    """About three times as wide and high, from blocks of it that agree where they overlap."""
+    """Efros and Freeman's: three times as wide and high, from blocks that agree where they meet."""
     block = int(0.6 * min(patch.shape[:2]))
     if block < 6:
         return patch
@@ -79,3 +83,22 @@ def quilt(patch: np.ndarray) -> np.ndarray:
             new[:overlap] = _join(*(s[:overlap].swapaxes(0, 1) for s in (old, new))).swapaxes(0, 1)
         old[:] = new
     return canvas
+
+
+def grain(patch: np.ndarray) -> np.ndarray:
+    """From level streaks, noise with their spectrum (Galerne's random phases). It tiles.
+
+    Quilted from a few streaks, wood would look like corduroy.
+    """
+    rng, mean = np.random.default_rng(0), patch.mean((0, 1))
+    side = fft.next_fast_len(max(2 * len(patch), min(GRAIN_SIZE, 16 * len(patch))), real=True)
+    spectrum = np.zeros((side, side // 2 + 1, 3), np.complex64)
+    usual = 2 * np.median(np.abs(patch - mean))  # a moulding is a few strong lines, and no grain
+    for zoom in (zoom for zoom in OCTAVES if zoom * len(patch) < side):
+        longer = min(GRAIN_LENGTH * zoom, side / patch.shape[1])
+        streaks = ndimage.zoom((patch - mean).clip(-usual, usual), (zoom, longer, 1), order=1)
+        window = np.outer(*(np.hanning(n + 2)[1:-1] for n in streaks.shape[:2]))[..., None]
+        part = fft.rfft2(streaks * window / np.linalg.norm(window), (side, side), axes=(0, 1))
+        spectrum += part * fft.rfft2(rng.standard_normal((side, side), np.float32))[..., None]
+    noise = fft.irfft2(spectrum, (side, side), axes=(0, 1))
+    return (mean + noise / max(1, noise.std() / GRAIN_CONTRAST)).clip(0, 1).astype(np.float32)
