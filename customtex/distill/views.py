@@ -1,7 +1,7 @@
 """Training views, rendered on the CPU ahead of the loop."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -64,7 +64,7 @@ class TrainingViews(Dataset[TrainingView]):
             from customtex.render.rasterize import Rasterizer
 
             return Rasterizer(self.scene, self.settings.device, self.cameras[:3])
-        return Renderer(self.scene)  # Embree cannot be pickled, so each worker builds its own
+        return Renderer(self.scene)
 
     def __getitem__(self, camera: int) -> TrainingView:
         settings = self.settings
@@ -101,15 +101,14 @@ class TrainingViews(Dataset[TrainingView]):
         """Workers are processes, because Embree holds the interpreter lock while it casts."""
         workers *= self.settings.visibility == "embree"  # PyTorch3D wants the GPU, which is ours
         loader = DataLoader(
-            self,
+            replace(self),  # without its renderer: Embree cannot be pickled, so each builds its own
             batch_size=None,
             sampler=cameras,
             num_workers=workers,
             collate_fn=_unchanged,
             pin_memory=device.type == "cuda",
-            multiprocessing_context="spawn"
-            if workers
-            else None,  # threads and CUDA do not survive a fork
+            # Threads and CUDA do not survive a fork.
+            multiprocessing_context="spawn" if workers else None,
         )
         for view in loader:
             yield tree_map_only(Tensor, lambda tensor: tensor.to(device, non_blocking=True), view)
