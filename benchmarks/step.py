@@ -142,9 +142,6 @@ def teraflops(distiller, view):
 
 def measure(name, folder, given):
     layout, preset = Layout.load(folder), "fast" if name == "fast" else "paper"
-    if name == "paper, 3 instances":
-        third = layout.scene.instance * 3 // len(layout.scene.names)
-        layout = replace(layout, scene=replace(layout.scene, names=("a", "b", "c"), instance=third))
     settings = resolve_settings({"preset": preset, "anneal_start": 0}, given)
     if name == "baseline":
         distiller = PlainDistiller(layout.scene, settings, DEVICE, compute_dtype("auto", DEVICE))
@@ -165,6 +162,8 @@ def measure(name, folder, given):
     figures = {"s": (now() - start) / STEPS, "by_part_s": by_part(distiller, ready[-1])}
     figures["tflop"] = teraflops(distiller, ready[-1])
     figures["peak_gb"] = peak_gb()
+    if name == "paper":
+        figures["many_over_3_instances"] = instances_ratio(step, views, ready[WARM_UP:])
     if name == "fast" or (CUDA and name == "paper"):  # on a CPU, `paper` would bake for hours
         figures["waiting_for_views"] = waiting_share(step, views, settings.view_workers)
         figures |= bakes(distiller, layout)
@@ -181,6 +180,19 @@ def peak_gb():
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
         Path("/proc/self/clear_refs").write_text("5")
     return peak / 1e9
+
+
+def instances_ratio(step, views, many):
+    """Against the same views of the scene as three instances, in turns, so that drift cancels."""
+    scene, seconds = views.scene, np.zeros(2)
+    merged = replace(scene, instance=scene.instance * 3 // len(scene.names))
+    few = list(replace(views, scene=merged).stream(range(WARM_UP, WARM_UP + STEPS), 0, DEVICE))
+    for pair in zip(many, few, strict=True):
+        for which, view in enumerate(pair):
+            start = now()
+            step(view)
+            seconds[which] += now() - start
+    return seconds[0] / seconds[1]
 
 
 def waiting_share(step, views, workers):
@@ -230,7 +242,7 @@ def main():
         given = apart(write_checkpoints, folder, timing_size()) | {"device": DEVICE.type}
         given |= {"render_size": options.size} if options.size else {}
         given |= {} if CUDA else {"compile": False}
-        for name in ("baseline", "paper", "fast", "paper, 3 instances"):
+        for name in ("baseline", "paper", "fast"):
             report[name] = apart(measure, name, folder, given)
             print(
                 name,
@@ -242,7 +254,6 @@ def main():
     ratios = {
         f"{name}_speedup": seconds["baseline_s"] / report[name]["s"] for name in ("paper", "fast")
     }
-    ratios["many_over_3_instances"] = seconds["paper_s"] / report["paper, 3 instances"]["s"]
     print(json.dumps(seconds | ratios | (report if options.json else {})))
 
 

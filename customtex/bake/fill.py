@@ -37,9 +37,8 @@ class Fill:
 
     def _voxel(self, uv: Tensor, face: Tensor) -> Tensor:
         """(P, 3) positions in the volumes, which are stacked along z."""
-        voxel = (F.pad(uv, (0, 1), value=1)[..., None] * self._maps[face]).sum(1).clamp(0, 1) * (
-            SIDE - 1
-        )
+        in_box = (F.pad(uv, (0, 1), value=1)[..., None] * self._maps[face]).sum(1)
+        voxel = in_box.clamp(0, 1) * (SIDE - 1)
         voxel[:, 2] += SIDE * self._instance[face]
         return voxel
 

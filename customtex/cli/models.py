@@ -41,14 +41,9 @@ def fetch(
     settings: Set = None,
 ) -> None:
     """Download a preset's weights, at their pinned revisions, into the Hugging Face cache."""
-    from customtex.files import locate
+    from customtex.files import place
     from customtex.flow.doctor import gather_weights
     from customtex.settings import resolve_settings
 
-    _list(
-        gather_weights(
-            resolve_settings(overrides(preset, settings)),
-            download=True,
-            to=locate(to) if to else None,
-        )
-    )
+    chosen = resolve_settings(overrides(preset, settings))
+    _list(gather_weights(chosen, download=True, to=place(to) if to else None))

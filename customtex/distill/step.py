@@ -37,9 +37,8 @@ class Distiller:
             self.device,
         )
         self.lora_optimizer = GuardedAdam([(prior.lora.values(), settings.lora_rate)], self.device)
-        self.generator = torch.Generator(
-            self.device if self.device.type == "cuda" else "cpu"
-        ).manual_seed(settings.seed)
+        kind = self.device if self.device.type == "cuda" else "cpu"
+        self.generator = torch.Generator(kind).manual_seed(settings.seed)
         self.seen = torch.zeros(atlas_size, atlas_size, dtype=torch.bool, device=self.device)
         self.steps_done = 0
         self.losses: list[list[float]] = []

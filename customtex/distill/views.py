@@ -1,5 +1,6 @@
 """Training views, rendered on the CPU ahead of the loop."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -37,9 +38,8 @@ def area_masks(slot: np.ndarray, downscale: int, strength: float = 1) -> Masks:
     side = len(slot) // downscale
     block = np.arange(len(slot)) // downscale
     cells = (slot + 1) * side**2 + block[:, None] * side + block
-    counts = np.bincount(cells.ravel(), minlength=(slot.max() + 2) * side**2).reshape(
-        -1, side, side
-    )[1:]
+    counts = np.bincount(cells.ravel(), minlength=(slot.max() + 2) * side**2)
+    counts = counts.reshape(-1, side, side)[1:]
     present = np.flatnonzero(counts.any((1, 2)))
     return Masks(
         torch.from_numpy(present),
@@ -100,6 +100,7 @@ class TrainingViews(Dataset[TrainingView]):
     ) -> Iterator[TrainingView]:
         """Workers are processes, because Embree holds the interpreter lock while it casts."""
         workers *= self.settings.visibility == "embree"  # PyTorch3D wants the GPU, which is ours
+        workers = min(workers, os.cpu_count() or 1)
         loader = DataLoader(
             replace(self),  # without its renderer: Embree cannot be pickled, so each builds its own
             batch_size=None,

@@ -74,15 +74,10 @@ class TextureField(nn.Module):
     def forward(self, points: Points) -> Tensor:
         """(P, 3) sRGB in [0, 1]."""
         base = self.base_color(points.uv)
-        runs = [
-            (instance, uv, color)
-            for instance, uv, color in zip(
-                points.instances,
-                points.uv.split(list(points.counts)),
-                base.split(list(points.counts)),
-                strict=True,
-            )
-        ]
+        lengths = list(points.counts)
+        runs = list(
+            zip(points.instances, points.uv.split(lengths), base.split(lengths), strict=True)
+        )
         live = [run for run in runs if run[0] not in self.frozen]
         if not live:
             return base

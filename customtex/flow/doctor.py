@@ -6,9 +6,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from upath import UPath
-
 from customtex.errors import InputError
+from customtex.files import Place
 from customtex.flow.task import describe
 from customtex.flow.weights import QALIGN_EXTRA, no_gpu_error
 from customtex.priors.catalog import METRIC_MODELS, licence, texturing_models
@@ -27,7 +26,7 @@ class Finding(NamedTuple):
 
 
 def gather_weights(
-    settings: Settings, *, download: bool, to: UPath | None = None
+    settings: Settings, *, download: bool, to: Place | None = None
 ) -> Iterator[Finding]:
     """Find each model that the settings call for, and stage it if `to` is given."""
     auto = settings.metrics == "auto"

@@ -116,22 +116,16 @@ def _is_filled(value: Any) -> bool:
 
 
 def _tidy(value: Any) -> Any:
-    if (
-        isinstance(value, float) and value.is_integer()
-    ):  # pandas keeps whole numbers with gaps as floats
+    # pandas keeps whole numbers with gaps as floats.
+    if isinstance(value, float) and value.is_integer():
         return int(value)
     return value.strip() if isinstance(value, str) else value
 
 
 def _settings_cell(cell: Any) -> dict[str, Any]:
     try:
-        settings = (
-            dict(cell)
-            if isinstance(cell, list)
-            else json.loads(cell)
-            if isinstance(cell, str)
-            else cell
-        )
+        settings = dict(cell) if isinstance(cell, list) else cell  # Arrow gives a map as pairs
+        settings = json.loads(cell) if isinstance(cell, str) else settings
     except (ValueError, TypeError) as error:
         raise InputError(f"settings is not a JSON object: {error}") from None
     if not isinstance(settings, dict):

@@ -71,9 +71,9 @@ class Meter:
         # Timing from the first distillation step keeps start-up and cached rows out of the rate.
         if self._first_step is None and any(share for _, share in active.values()):
             self._first_step = now, done
-        summary = f"{self.finished} of {self.rows} rows" + f", {self.failed} failed" * bool(
-            self.failed
-        )
+        summary = f"{self.finished} of {self.rows} rows"
+        if self.failed:
+            summary += f", {self.failed} failed"
         if self._first_step and self._first_step[1] < done < self._all:
             pace = (now - self._first_step[0]) / (done - self._first_step[1])
             summary += f", ETA {timedelta(seconds=round(pace * (self._all - done)))}"

@@ -16,6 +16,10 @@ TITLES = {
     "text": "From words (the paper's Table 2)",
 }
 OURS = ("color_error", "dino_i", "sharpness")
+POOLED = (
+    *("clip_fid_pooled", "fid_views", "fid_references"),
+    *("inception_score_pooled", "inception_views"),
+)
 PREFACE = """# Summary
 
 Measured figures are means over the rows that succeeded. Published figures are the CustomTex paper's
@@ -32,15 +36,7 @@ def _pooled(out: Place, ids: pd.Series) -> dict[str, Any]:
             with np.load(io.BytesIO(path.read_bytes())) as features:
                 for name, values in features.items():
                     parts.setdefault(name, []).append(values)
-    pooled: dict[str, Any] = dict.fromkeys(
-        (
-            "clip_fid_pooled",
-            "fid_views",
-            "fid_references",
-            "inception_score_pooled",
-            "inception_views",
-        )
-    )
+    pooled: dict[str, Any] = dict.fromkeys(POOLED)
     if "clip_views" in parts:
         views, references = (
             np.concatenate(parts["clip_views"]),

@@ -68,7 +68,8 @@ def clean(out: Place, fields: bool = False, dry_run: bool = False) -> int:
 
         doomed = {name: target for name in files if (target := waste(name))}
         for target in () if dry_run else set(doomed.values()):
-            (cache / target).unlink(missing_ok=True) if target in files else remove_tree(
-                cache / target
-            )
+            if target in files:
+                (cache / target).unlink(missing_ok=True)
+            else:
+                remove_tree(cache / target)
     return sum(files[name] for name in doomed)

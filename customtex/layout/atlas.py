@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt
+from scipy.ndimage import distance_transform_cdt
 
 from customtex.layout.charts import Charts, islands, projected_charts, xatlas_charts
 from customtex.layout.packing import pack
@@ -145,6 +145,5 @@ def texel_faces(scene: Scene, size: int) -> np.ndarray:
         x, y = np.minimum(points * size, size - 1).astype(int).T
         empty = faces[y, x] < 0
         faces[y[empty], x[empty]] = drawn[empty]
-    return faces[
-        tuple(distance_transform_edt(faces < 0, return_distances=False, return_indices=True))
-    ]
+    # By the chessboard's distance, which is that of filtering, and three times as quick.
+    return faces[tuple(distance_transform_cdt(faces < 0, "chessboard", False, True))]

@@ -35,9 +35,8 @@ class Charts:
 
     def areas(self) -> np.ndarray:
         """(F,) in the plane."""
-        (ax, ay), (bx, by) = (self.uv[self.faces[:, 1:]] - self.uv[self.faces[:, :1]]).T.swapaxes(
-            0, 1
-        )
+        edges = self.uv[self.faces[:, 1:]] - self.uv[self.faces[:, :1]]
+        (ax, ay), (bx, by) = edges.transpose(1, 2, 0)
         return np.abs(ax * by - ay * bx) / 2
 
     def extents(self) -> np.ndarray:
@@ -180,9 +179,8 @@ def _covered(corners: np.ndarray, chart: np.ndarray) -> np.ndarray:
     """(F,) whether another face of its chart lies over it. Each chart gets a cell of a grid."""
     low, high = bounds(corners, chart)
     cells = np.column_stack([*np.divmod(chart, 1 + int(np.sqrt(len(low)))), 0 * chart])
-    placed = (corners - low[chart, None]) / (1.1 * (high - low)[chart, None] + 1e-30) + cells[
-        :, None
-    ]
+    scaled = (corners - low[chart, None]) / (1.1 * (high - low)[chart, None] + 1e-30)
+    placed = scaled + cells[:, None]
     raycaster = Raycaster(placed.reshape(-1, 3), np.arange(3 * len(chart)).reshape(-1, 3))
     probes = np.vstack([0.1 + 0.7 * np.eye(3), np.full(3, 1 / 3)]) @ placed
     hit = raycaster.cast(probes * (1, 1, 0) + (0, 0, 2), np.array([0.0, 0, -1])).face.reshape(-1, 4)

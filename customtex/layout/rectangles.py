@@ -44,12 +44,15 @@ def find_holes(corners: np.ndarray, least: float) -> np.ndarray:
     for triangle in (corners / cell).reshape(-1, 6).tolist():
         draw.polygon(triangle, 0, 0)
     empty = binary_erosion(np.asarray(picture), np.ones((3, 3)), border_value=1)
-    rows = np.arange(1, CELLS + 1)[:, None]
+    rows = np.arange(1, CELLS + 1, dtype=np.int16)[:, None]
+    heights = np.zeros((CELLS,) * 3, np.int16)  # by width, and lower left cell
     while True:
-        heights = [rows - np.maximum.accumulate(rows * ~empty)]  # by width, and lower left cell
-        while len(heights) < CELLS:
-            heights.append(np.minimum(heights[-1], np.pad(heights[-1][:, 1:], ((0, 0), (0, 1)))))
-        areas = np.array(heights) * rows[..., None]
+        heights[0] = rows - np.maximum.accumulate(rows * ~empty)
+        for width in range(1, CELLS):
+            np.minimum(
+                heights[width - 1, :, :-1], heights[width - 1, :, 1:], heights[width, :, :-1]
+            )
+        areas = heights * rows[..., None]
         if areas.max() * cell.prod() < least:
             return np.reshape(found, (-1, 2, 2)) * cell
         wider, bottom, left = np.unravel_index(areas.argmax(), areas.shape)

@@ -27,9 +27,8 @@ def encode_text(
     words = tokenizer(
         list(prompts), padding="max_length", max_length=length, truncation=True, return_tensors="pt"
     )
-    return encoder(words.input_ids.to(device)).last_hidden_state, words.attention_mask.sum(
-        1
-    ).tolist()
+    lengths = words.attention_mask.sum(1).tolist()
+    return encoder(words.input_ids.to(device)).last_hidden_state, lengths
 
 
 @torch.no_grad()

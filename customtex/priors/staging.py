@@ -5,21 +5,19 @@
 
 import hashlib
 import json
-import os
-import shutil
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from filelock import FileLock
-from upath import UPath
 
 from customtex.errors import InputError
+from customtex.files import Place, copy, place, write_json
 from customtex.settings import Settings
 
 FORMAT = 1
 
 
-def file_digest(path: Path | UPath) -> str:
+def file_digest(path: Place) -> str:
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
@@ -29,13 +27,7 @@ def file_digest(path: Path | UPath) -> str:
         raise InputError(f"cannot read {path}: {error}") from error
 
 
-def _copy(source: Path | UPath, target: Path | UPath) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with source.open("rb") as reader, target.open("wb") as writer:
-        shutil.copyfileobj(reader, writer, 2**24)
-
-
-def _read_index(root: UPath) -> dict[str, Any]:
+def _read_index(root: Place) -> dict[str, Any]:
     try:
         index = json.loads((root / "index.json").read_bytes())
     except (OSError, ValueError) as error:
@@ -47,7 +39,7 @@ def _read_index(root: UPath) -> dict[str, Any]:
     return index
 
 
-def stage(root: UPath, setting: str, location: str, model: Path, files: list[Path]) -> None:
+def stage(root: Place, setting: str, location: str, model: Path, files: list[Path]) -> None:
     """Add one model: a folder, or its only file."""
     base = model if model.is_dir() else model.parent
     digests = {file.relative_to(base).as_posix(): file_digest(file) for file in files}
@@ -58,16 +50,16 @@ def stage(root: UPath, setting: str, location: str, model: Path, files: list[Pat
     entry = {"folder": folder, "files": digests}
     for name in digests:
         if entry not in index["models"].values() or not (root / folder / name).exists():
-            _copy(base / name, root / folder / name)
+            copy(base / name, root / folder / name)
     index["models"][location] = entry
     if setting == "sr_lora":  # wherever it was downloaded to, it is the file that the default means
         index["models"][Settings().sr_lora] = entry
-    (root / "index.json").write_text(json.dumps(index, indent=2))
+    write_json(root / "index.json", index, indent=2)
 
 
 def staged_copy(weights: str, setting: str, location: str, download: bool) -> Path:
     """The staged model's path on this machine. One in a bucket is copied here once, and checked."""
-    root = UPath(os.path.expanduser(weights))
+    root = place(weights)
     if not (entry := _read_index(root)["models"].get(location)):
         raise InputError(
             f"{setting}: {location} is not staged in {weights}; "
@@ -76,8 +68,9 @@ def staged_copy(weights: str, setting: str, location: str, download: bool) -> Pa
     names = [PurePosixPath(name) for name in (entry["folder"], *entry["files"])]
     if any(name.is_absolute() or ".." in name.parts for name in names):
         raise InputError(f"weights: the index of {weights} names a file outside it")
-    local = Path(root.path, entry["folder"])
-    if root.protocol not in ("", "file", "local"):
+    if isinstance(root, Path):
+        local = root / entry["folder"]
+    else:
         local = Path.home() / ".cache/customtex/weights" / entry["folder"]
         if not local.exists():
             if not download:
@@ -86,13 +79,13 @@ def staged_copy(weights: str, setting: str, location: str, download: bool) -> Pa
     return local / names[1] if setting == "sr_lora" else local
 
 
-def _mirror(source: UPath, target: Path, digests: dict[str, str]) -> None:
+def _mirror(source: Place, target: Path, digests: dict[str, str]) -> None:
     partial = target.with_suffix(".partial")
     with FileLock(target.with_suffix(".lock")):
         if target.exists():  # another worker of this node held the lock
             return
         for name, digest in digests.items():
-            _copy(source / name, partial / name)
+            copy(source / name, partial / name)
             if file_digest(partial / name) != digest:
                 raise InputError(f"weights: {source / name} is damaged; delete it and fetch again")
         partial.rename(target)

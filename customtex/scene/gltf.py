@@ -69,6 +69,5 @@ def _base_color(material: Any) -> np.ndarray:
     )
     if factor is None or (factor[:3] == 255).all():
         return texture
-    return (
-        (texture * (factor[:3] / 255) ** (1 / 2.2)).round().astype(np.uint8)
-    )  # the factor is linear
+    gain = (factor[:3] / 255) ** (1 / 2.2)  # the factor is linear
+    return (texture * gain).round().astype(np.uint8)
