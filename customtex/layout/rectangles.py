@@ -49,9 +49,8 @@ def find_holes(corners: np.ndarray, least: float) -> np.ndarray:
     while True:
         heights[0] = rows - np.maximum.accumulate(rows * ~empty)
         for width in range(1, CELLS):
-            np.minimum(
-                heights[width - 1, :, :-1], heights[width - 1, :, 1:], heights[width, :, :-1]
-            )
+            narrower = heights[width - 1]
+            heights[width, :, :-1] = np.minimum(narrower[:, :-1], narrower[:, 1:])
         areas = heights * rows[..., None]
         if areas.max() * cell.prod() < least:
             return np.reshape(found, (-1, 2, 2)) * cell

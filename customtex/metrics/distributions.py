@@ -10,7 +10,7 @@ def frechet_distance(first: np.ndarray, second: np.ndarray) -> float:
     singular values of A B^T. That is exact with few samples, where a matrix root is unstable.
     """
     a, b = (
-        np.linalg.qr((x - x.mean(0)) / np.sqrt(len(x) - 1), mode="r")
+        np.linalg.qr((x - x.mean(0)) / np.sqrt(len(x) - 1), "reduced").R
         for x in (first.astype(float), second.astype(float))
     )
     gap = np.square(first.mean(0, float) - second.mean(0, float)).sum()
