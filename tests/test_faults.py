@@ -56,7 +56,12 @@ def worker_among(processes):
 
 @contextmanager
 def running(command, env=None):
-    process = subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True)
+    def heed_ctrl_c():  # a shell's background job ignores it, and so would its children
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    process = subprocess.Popen(
+        command, env=env, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
+    )
     try:
         yield process
     finally:
