@@ -145,5 +145,5 @@ def texel_faces(scene: Scene, size: int) -> np.ndarray:
         x, y = np.minimum(points * size, size - 1).astype(int).T
         empty = faces[y, x] < 0
         faces[y[empty], x[empty]] = drawn[empty]
-    # By the chessboard's distance, which is that of filtering, and three times as quick.
+    # By the chessboard's distance, which is that of filtering, and is quicker.
     return faces[tuple(distance_transform_cdt(faces < 0, "chessboard", False, True))]
