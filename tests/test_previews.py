@@ -17,7 +17,7 @@ from customtex.materials.kinds import MATERIALS
 from customtex.materials.maps import MaterialMaps
 from customtex.render.camera import Camera
 from customtex.render.paint import Paint
-from customtex.render.preview.antialiasing import antialiased
+from customtex.render.preview.antialiasing import Samples, antialiased
 from customtex.render.preview.finishes import Finishes
 from customtex.render.preview.frame import Frame, unit
 from customtex.render.preview.shadows import Lamp
@@ -79,14 +79,37 @@ def test_a_close_up_shows_the_front_of_the_object_alone(living_room, name, front
     assert len(seen.face) > 0.15 * 48 * 36
 
 
-@given(st.floats(-0.08, 0.08), st.floats(10, 11), st.floats(0.35, 0.9))
-def test_a_line_thinner_than_a_pixel_has_no_gaps(slope, x, width):
+def test_skirting_is_shown_in_detail(living_room):
+    studio, framing = living_room
+    instance = studio.scene.names.index("skirting")
+    camera, _ = framing.close_up(instance)
+    assert len(faces_seen(studio.alone(instance), camera).face) > 0.1 * 48 * 36
+
+
+@pytest.mark.parametrize("name", ["sofa", "armchair"])
+def test_a_seat_is_shown_from_its_front_whichever_way_the_room_is(living_room, name):
+    scene = living_room[0].scene
+    instance = scene.names.index(name)
+    camera, _ = living_room[1].close_up(instance)
+    front = unit(camera.eye - camera.pose.target)
+    meshes = list(scene.meshes())
+    seat = meshes[instance].vertices
+    middle = seat.mean(0)
+    meshes[instance] = replace(meshes[instance], vertices=middle + (seat - middle) * (-1, 1, -1))
+    camera, _ = Framing(Renderer(Scene.join(meshes))).close_up(instance)
+    assert unit(camera.eye - camera.pose.target) @ (front * (-1, 1, -1)) > 0.9
+
+
+@given(st.floats(-0.08, 0.08), st.floats(10, 11), st.floats(0.3, 0.9))
+def test_a_line_thinner_than_a_pixel_is_even_along_its_length(slope, x, width):
     def sample(pixels):
         is_off = np.abs(pixels[:, 0] - x - slope * pixels[:, 1]) > width / 2
-        return np.repeat(is_off[:, None], 3, axis=1).astype(np.float32)
+        light = is_off.astype(np.float32)
+        return Samples(np.repeat(light[:, None], 3, axis=1), light)
 
-    darkest = np.asarray(antialiased(Frame(CAMERA, 24, 64), sample))[6:-6].min((1, 2))
-    assert darkest.max() < 200
+    picture = np.asarray(antialiased(Frame(CAMERA, 48, 64), sample), float)
+    ink = (1 - picture[6:-6, :, 0] / 255).sum(1)
+    assert np.abs(ink - width).max() < 0.15
 
 
 def middle_color(studio, **finish):

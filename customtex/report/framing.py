@@ -24,7 +24,17 @@ APART = np.radians(60)
 LAMP_CANDIDATES = 12
 WATCHERS = 40
 """The positions from which an instance's open side is sought."""
-SURFACE_SAMPLES = 128
+SURFACE_SAMPLES = 256
+SPARSE = 0.12
+"""An instance is shown in detail if it would cover less than about this share of its picture."""
+SPARSE_AROUND = 0.3
+"""The same for one that surrounds the room: walls are shown from within, but not their trim."""
+SOLID = 0.5
+"""A detail's area, as a share of its width squared."""
+FEWEST_SHOWN = 6
+"""Of the samples."""
+LONG = 1.8
+"""The ratio of length to depth from which an instance is shown from its long side."""
 
 
 class Framing:
@@ -49,23 +59,28 @@ class Framing:
         return [(camera, lamp) for camera in self._room_cameras(count)]
 
     def close_up(self, instance: int) -> tuple[Camera, Lamp]:
-        """For the instance alone, from the side that it turns to the room."""
+        """For the instance alone, from its front. Of a thin or scattered one, only a detail."""
         scene = self._scene
         rng = np.random.default_rng(SEED)
         face, barycentric = scene.sample(instance, SURFACE_SAMPLES, rng)
         points = scene.interpolate(scene.vertices, face, barycentric)
-        vertices = scene.vertices[scene.faces[scene.face_ranges[instance]].ravel()]
-        low = vertices.min(0)
-        high = vertices.max(0)
+        faces = scene.face_ranges[instance]
+        vertices = scene.vertices[scene.faces[faces].ravel()]
         eyes = self._eyes[:WATCHERS]
-        if self._is_inside and ((eyes > low) & (eyes < high)).all(1).mean() > 0.5:
-            return self.overviews(1)[0]  # it surrounds the room, as walls do
         seen = self._raycaster.sees(eyes[:, None], points).reshape(len(eyes), -1)
-        sides = unit(eyes - (low + high) / 2)
-        # Watchers vote with what they see of it; one that sees nothing still has a small say.
-        open_side = (seen.mean(1) + 1e-3) ** 2 @ sides
-        facing = _broad_side(points, open_side)
-        return _studio_shot(vertices, facing, aspect=1)
+        side = _front(points, _open_side(points, eyes, seen))
+        is_within = (eyes > vertices.min(0)) & (eyes < vertices.max(0))
+        surrounds_room = self._is_inside and is_within.all(1).mean() > 0.5
+        areas = scene.areas[faces]
+        cover = areas @ abs(scene.face_normals[faces] @ side) / np.ptp(vertices, axis=0).max() ** 2
+        if cover < (SPARSE_AROUND if surrounds_room else SPARSE):
+            shown = _detail(points, seen.mean(0), float(areas.sum()))
+            if not shown.all():
+                vertices = points[shown]
+                side = _front(vertices, _open_side(vertices, eyes, seen[:, shown]))
+        elif surrounds_room:
+            return self.overviews(1)[0]
+        return _studio_shot(vertices, side, aspect=1)
 
     def _room_cameras(self, count: int) -> list[Camera]:
         """One after another, the view that shows most of the furniture that is not yet shown."""
@@ -132,18 +147,52 @@ class Framing:
         return Lamp(position, 0.1 * self._height, throw or self._height, 0.3 * self._height)
 
 
-def _broad_side(points: np.ndarray, open_side: np.ndarray) -> np.ndarray:
+def _open_side(points: np.ndarray, eyes: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """The eyes vote with the share of the points that they see; a blind one has a small say."""
+    centre = (points.min(0) + points.max(0)) / 2
+    return (seen.mean(1) + 1e-3) ** 2 @ unit(eyes - centre)
+
+
+def _detail(points: np.ndarray, visibility: np.ndarray, area: float) -> np.ndarray:
+    """Which of a surface's points to frame: as many neighbours as still look solid together.
+
+    Skirting, or sockets on opposite walls, would be a few pixels in a picture of the whole.
+    """
+    distances = np.linalg.norm(points[:, None] - points, axis=2)
+    # The middle is where the surface is densest, and in sight.
+    crowding = np.sort(distances)[:, FEWEST_SHOWN]
+    distance = distances[((visibility + 0.1) / (crowding + 1e-30)).argmax()]
+    radii = np.sort(distance)
+    area_within = area * np.arange(1, len(points) + 1) / len(points)
+    solid = radii[area_within >= SOLID * (2 * radii) ** 2]
+    return distance <= max(solid.max(initial=0), radii[FEWEST_SHOWN])
+
+
+def _front(points: np.ndarray, open_side: np.ndarray) -> np.ndarray:
     """A direction to look from: square on to what is flat, else three-quarters on from above."""
     variances, axes = np.linalg.eigh(np.cov(points.T))
     thickness = np.sqrt(abs(variances[0]) / (variances[1] + 1e-30))
-    flat_side = axes[:, 0] * (1 if axes[:, 0] @ open_side >= 0 else -1)
-    x, _, z = open_side
+    flat_side = _towards(axes[:, 0], open_side)
     if thickness < 0.1 and abs(flat_side[1]) > 0.9:  # a floor, a rug or a ceiling
         return unit(flat_side + np.array([0, 0, 0.3]))
-    if thickness < 0.6 and abs(flat_side[1]) < 0.8:  # a cushion, a curtain or a painting
-        x, _, z = flat_side
-    turn = np.arctan2(x, z) + (0.15 if thickness < 0.2 else 0.35)
+    plan = points[:, [0, 2]]
+    spreads, plan_axes = np.linalg.eigh(np.cov(plan.T))
+    heading = open_side[[0, 2]]
+    is_high = points[:, 1] >= points[:, 1].max() - np.ptp(points[:, 1]) / 4
+    from_top = plan.mean(0) - plan[is_high].mean(0)
+    is_top_aside = np.sum((from_top @ plan_axes) ** 2 / (spreads + 1e-30)) > 0.4
+    if thickness > 0.35 and is_top_aside:  # a seat, whose back may be turned to the room
+        heading = from_top
+    if spreads[1] > LONG**2 * spreads[0]:  # a sideboard or a curtain, whose end says little
+        heading = _towards(plan_axes[:, 0], heading)
+    elif thickness < 0.6 and abs(flat_side[1]) < 0.8:  # a leaning cushion
+        heading = _towards(flat_side[[0, 2]], heading)
+    turn = np.arctan2(*heading) + (0.15 if thickness < 0.2 else 0.35)
     return unit(np.array([np.sin(turn), 0.35, np.cos(turn)]))
+
+
+def _towards(axis: np.ndarray, side: np.ndarray) -> np.ndarray:
+    return axis if axis @ side >= 0 else -axis
 
 
 def _studio_shot(vertices: np.ndarray, side: np.ndarray, aspect: float) -> tuple[Camera, Lamp]:

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from customtex.render.paint import Paint
-from customtex.render.preview.antialiasing import antialiased
+from customtex.render.preview.antialiasing import Samples, antialiased
 from customtex.render.preview.finishes import Finishes
 from customtex.render.preview.frame import Frame, SurfacePoints, dot, unit
 from customtex.render.preview.shadows import STEP, Lamp, Shadows
@@ -60,29 +60,26 @@ class Studio:
         coarse = self.points(frame, frame.rays(frame.grid(STEP).reshape(-1, 2)))
         shadows = Shadows(self.raycaster, frame, lamp, coarse)
 
-        def sample(pixels: np.ndarray) -> np.ndarray:
+        def sample(pixels: np.ndarray) -> Samples:
             points = self.points(frame, frame.rays(pixels))
             openness, lamp_share = shadows.at(pixels.take(points.ray, axis=0), points)
-            colors = np.ones((len(pixels), 3), np.float32)
-            radiance = self._radiance(frame, lamp, points, openness, lamp_share, BOUNCES)
-            colors[points.ray] = _displayed(radiance)
-            return colors
+            radiance, light = self._shade(frame, lamp, points, openness, lamp_share, BOUNCES)
+            return _on_white(len(pixels), points, _displayed(radiance), np.sqrt(light))
 
         return antialiased(frame, sample)
 
     def draw_colored(self, frame: Frame, colors: np.ndarray) -> Image.Image:
         """With a flat sRGB colour for each face that the raycaster knows, and no shadows."""
 
-        def sample(pixels: np.ndarray) -> np.ndarray:
+        def sample(pixels: np.ndarray) -> Samples:
             points = self.points(frame, frame.rays(pixels))
             light = 0.65 - 0.35 * dot(points.normal, points.direction) + 0.1 * points.normal[:, 1]
-            picture = np.ones((len(pixels), 3), np.float32)
-            picture[points.ray] = light[:, None] * colors[points.face - self.first_face]
-            return picture
+            color = light[:, None] * colors[points.face - self.first_face]
+            return _on_white(len(pixels), points, color, light)
 
         return antialiased(frame, sample)
 
-    def _radiance(
+    def _shade(
         self,
         frame: Frame,
         lamp: Lamp,
@@ -90,8 +87,8 @@ class Studio:
         openness: np.ndarray,
         lamp_share: np.ndarray,
         bounces: int,
-    ) -> np.ndarray:
-        """(N, 3) linear light that goes back along each ray."""
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(N, 3) linear light that goes back along each ray, and (N,) that falls on its point."""
         face = points.face
         uv = self.scene.interpolate(self.scene.uv, face, points.barycentric)
         albedo = self.paint(face, uv).astype(np.float32) ** np.float32(GAMMA)
@@ -112,7 +109,7 @@ class Studio:
             met = self.points(frame, rays, starts)
             usual = np.full(len(met.ray), 0.7, np.float32)  # the shadows are known only in sight
             seen = np.ones((len(chosen), 3), np.float32)
-            seen[met.ray] = self._radiance(frame, lamp, met, usual, usual, bounces - 1)
+            seen[met.ray], _ = self._shade(frame, lamp, met, usual, usual, bounces - 1)
             return seen
 
         clear = np.flatnonzero(self.finishes.opacity[face] < 1)
@@ -131,7 +128,8 @@ class Studio:
             tint = 1 + metal * (albedo[shiny] - 1)
             radiance[shiny] += share * (tint * mirrored - radiance[shiny])
         specular = REFLECTANCE + metallic[:, None] * (albedo - REFLECTANCE)
-        return radiance + gleam[:, None] * specular + self.finishes.emission.take(face, axis=0)
+        radiance += gleam[:, None] * specular + self.finishes.emission.take(face, axis=0)
+        return radiance, ambient * AMBIENT[1] + direct * LAMP[1]
 
     def _smooth_normals(self, points: SurfacePoints) -> np.ndarray:
         if not self.scene.normals.any():
@@ -139,6 +137,14 @@ class Studio:
         smooth = self.scene.interpolate(self.scene.normals, points.face, points.barycentric)
         # Towards the ray. Where the file gives none, only the face's own is left.
         return unit(smooth * np.sign(dot(smooth, points.normal))[:, None] + 1e-3 * points.normal)
+
+
+def _on_white(count: int, points: SurfacePoints, color: np.ndarray, light: np.ndarray) -> Samples:
+    """The samples of `count` rays, of which only `points` met anything."""
+    samples = Samples(np.ones((count, 3), np.float32), np.ones(count, np.float32))
+    samples.color[points.ray] = color
+    samples.light[points.ray] = light
+    return samples
 
 
 def _highlight(cosine: np.ndarray, roughness: np.ndarray) -> np.ndarray:
