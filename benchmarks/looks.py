@@ -12,6 +12,7 @@ The first tiled rows are also exported in each format.
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -36,12 +37,22 @@ SETTINGS = {
     "atlas-one-preview": ["obj=false", "previews=one"],
 }
 SAMPLE_EVERY = 0.5
+RAY_SERVICE = re.compile(r"Agent|agent\.py|monitor\.py|dashboard")
+
+
+def is_ray_service(process):
+    """These use the CPU by the second, so their share grows when the machine is busy."""
+    return process.name() in ("gcs_server", "raylet") or bool(
+        RAY_SERVICE.search(" ".join(process.cmdline()[:3]))
+    )
 
 
 def measure(command, checkout, log):
     """Ray's workers are not waited for, so every process below the command is sampled."""
     seconds = {}
-    memory = 0
+    services = set()
+    main_memory = []
+    worker_memory = 0
     started = time.monotonic()
     environment = os.environ | {"PYTHONPATH": str(checkout), "XDG_CACHE_HOME": str(log.parent)}
     with log.open("w") as output:
@@ -50,17 +61,26 @@ def measure(command, checkout, log):
         )
         while parent.poll() is None:
             with suppress(psutil.Error):
-                memory = max(memory, parent.memory_info().rss)
-                for process in [parent, *parent.children(recursive=True)]:
+                main_memory.append(parent.memory_info().rss)
+                seconds[parent.pid] = sum(parent.cpu_times()[:2])
+                for process in parent.children(recursive=True):
                     with suppress(psutil.Error):
                         seconds[process.pid] = sum(process.cpu_times()[:2])
+                        if process.pid in services or is_ray_service(process):
+                            services.add(process.pid)
+                        else:
+                            worker_memory = max(worker_memory, process.memory_info().rss)
             time.sleep(SAMPLE_EVERY)
     if parent.returncode:
         sys.exit(f"It failed; see {log}")
     return {
         "CPU s": sum(seconds.values()),
+        "of them Ray's services": sum(seconds[pid] for pid in services),
+        "of them the main process": seconds[parent.pid],
         "wall s": time.monotonic() - started,
-        "main process MB": memory / 1e6,
+        "main process MB half way": max(main_memory[: len(main_memory) // 2 + 1]) / 1e6,
+        "main process MB": max(main_memory) / 1e6,
+        "largest worker MB": worker_memory / 1e6,
     }
 
 
