@@ -13,6 +13,8 @@ from upath import UPath
 
 from customtex.flow.manifest.draws import combination
 from customtex.flow.manifest.reader import read_manifest
+from customtex.scene.front import house as front
+from customtex.scene.front.finishes import own_finishes
 from customtex.scene.load import load
 from tests.helpers import invoke, save_picture
 from tests.houses import OUTLINE, House, quads, strip, write_models
@@ -140,3 +142,25 @@ def test_a_house_has_its_own_finishes_first_and_then_other_houses(release):
     assert floors == ["oak", "slate", "slate", "oak"]
     save_pictures(release / "set/floor", 1)
     assert set(scan(release, "--references", release / "set")[1].floor) == {"floor/floor0.png"}
+
+
+@pytest.mark.parametrize(
+    ("material", "folder"),
+    [
+        ({"jid": "oak", "texture": "", "useColor": False}, "oak"),
+        ({"jid": "", "texture": "https://example.org/i/oak/wallfloor.png"}, "oak"),
+        ({"jid": "local", "texture": {"value": "https://example.org/i/oak/a.png"}}, "oak"),
+        ({"jid": "oak", "useColor": True}, None),
+        ({"jid": "oak", "colorMode": "color"}, None),
+        ({"jid": "oak", "colorMode": "texture", "useColor": True}, "oak"),
+        ({"jid": None, "texture": "https://example.org/../a.png"}, None),
+    ],
+)
+def test_a_material_names_its_finish_by_its_id_or_by_its_address(tmp_path, material, folder):
+    for name in ("texture.png", "3D-FRONT-texture/oak/texture.png"):
+        save_picture(tmp_path / name, (1, 0, 0))
+    floor = House().tree["mesh"][0] | {"material": "m"}
+    room = front.Room("room", "Bedroom", [floor])
+    house = front.House([room], {"m": material})
+    finishes = own_finishes(house, room, UPath(tmp_path / "3D-FRONT-texture"))
+    assert [file.parent.name for file in finishes.values()] == ([folder] if folder else [])

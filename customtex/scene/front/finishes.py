@@ -6,7 +6,7 @@ import numpy as np
 from upath import UPath
 
 from customtex.scene.front.future import is_folder_name
-from customtex.scene.front.house import House, Room
+from customtex.scene.front.house import House, Json, Room
 from customtex.scene.front.shell import mesh_triangles
 
 RELEASE = "3D-FRONT-texture"
@@ -27,17 +27,33 @@ def find_finishes(house: UPath, assets: UPath | None) -> UPath | None:
 
 def own_finishes(house: House, room: Room, release: UPath) -> dict[str, UPath]:
     """By instance, the picture of the material that covers most of it, if the release has one."""
-    areas: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    areas: dict[str, dict[tuple[str, ...], float]] = defaultdict(lambda: defaultdict(float))
     for mesh in room.meshes:
         if name := SURFACES.get(mesh.get("type", "")):
             a, b, c = mesh_triangles(mesh).swapaxes(0, 1)
             material = house.materials.get(mesh.get("material", ""), {})
-            picture = "" if material.get("useColor") else str(material.get("jid", ""))
-            areas[name][picture] += np.linalg.norm(np.cross(b - a, c - a), axis=1).sum() / 2
+            area = np.linalg.norm(np.cross(b - a, c - a), axis=1).sum() / 2
+            areas[name][_folders(material)] += area
     finishes = {}
-    for name, by_picture in areas.items():
-        largest = max(by_picture, key=by_picture.__getitem__)
-        files = (release / largest / file for file in PICTURES if is_folder_name(largest))
+    for name, by_material in areas.items():
+        largest = max(by_material, key=by_material.__getitem__)
+        files = (release / folder / file for folder in largest for file in PICTURES)
         if found := next((file for file in files if file.exists()), None):
             finishes[name] = found
     return finishes
+
+
+def _folders(material: Json) -> tuple[str, ...]:
+    """Where in the release its picture may be. A material that is a plain colour has none.
+
+    3D-FRONT's own tools go by the `jid`, and BlenderProc by the last folder of the `texture` URL,
+    which only some versions of the houses have. The URL itself is never fetched.
+    """
+    mode = material.get("colorMode") or ("color" if material.get("useColor") else "texture")
+    if mode == "color":
+        return ()
+    url = material.get("texture")
+    if isinstance(url, dict):
+        url = url.get("value")
+    in_url = str(url).split("/")[-2:-1]
+    return tuple(filter(is_folder_name, [str(material.get("jid", "")), *in_url]))
