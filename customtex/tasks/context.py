@@ -1,23 +1,20 @@
 """What a running task is given by whoever runs it."""
 
-import io
 import tempfile
 from collections.abc import Callable, Mapping
-from compression.zstd import ZstdError
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 
-from customtex.arrays import save_arrays
 from customtex.errors import InputError
-from customtex.files import AnyPath, copy, read_bytes, replacing, wait_until_visible
+from customtex.files import AnyPath, copy, wait_until_visible
 from customtex.heartbeat import heartbeat
 from customtex.models.gpu import free_gpu_memory
 from customtex.tasks.artifact import Artifact
+from customtex.tasks.memos import kept_arrays
 
 
 class ModelCache(ExitStack):
@@ -79,10 +76,4 @@ class TaskContext:
         `key` is a `content_key` of all that decides them, the version of the code included.
         """
         path = self.memos / kind / f"{key}.npz"
-        damaged = (FileNotFoundError, BadZipFile, EOFError, ValueError, ZstdError)
-        with suppress(*damaged), np.load(io.BytesIO(read_bytes(path))) as stored:
-            return dict(stored)
-        arrays = dict(compute())
-        with replacing(path) as partial:
-            save_arrays(partial, arrays)
-        return arrays
+        return kept_arrays(path, compute)
