@@ -84,6 +84,20 @@ def test_a_dead_address_is_an_error(tmp_path, monkeypatch):
     assert (result.exit_code, "cannot reach the Ray cluster" in result.output) == (2, True)
 
 
+def test_a_ray_that_does_not_start_is_an_error(tmp_path, monkeypatch):
+    def time_out(*arguments, **options):
+        raise Exception("The current node timed out during startup.")
+
+    monkeypatch.delenv("RAY_ADDRESS", raising=False)
+    monkeypatch.setattr("ray.is_initialized", lambda: False)
+    monkeypatch.setattr("ray.init", time_out)
+    monkeypatch.setattr("ray.shutdown", lambda: None)
+    options = ["--out", tmp_path, "--preset=draft", "--set=metrics=none"]
+    result = invoke("run", ROOT / "manifests/demo.parquet", *options)
+    assert result.exit_code == 2
+    assert "Ray did not start on this machine: The current node timed out" in result.output
+
+
 @pytest.mark.slow
 def test_a_cluster_at_zero_is_waited_for(tmp_path):
     config = launched_config()

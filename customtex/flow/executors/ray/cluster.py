@@ -76,18 +76,31 @@ def _private_ray(resources: dict[str, int]) -> Iterator[None]:
     ):
         forget_token()
         try:
-            ray.init(
-                "local",
-                include_dashboard=False,
-                logging_level=logging.ERROR,
-                runtime_env={"env_vars": {"HOME": real_home}},  # its model cache and credentials
-                **resources,
-            )
+            _start(real_home, resources)
             os.environ["HOME"] = real_home
             yield
         finally:
             ray.shutdown()
             forget_token()
+
+
+def _start(home: str, resources: dict[str, int]) -> None:
+    import ray
+
+    try:
+        ray.init(
+            "local",
+            include_dashboard=False,
+            logging_level=logging.ERROR,
+            runtime_env={"env_vars": {"HOME": home}},  # its model cache and credentials
+            **resources,
+        )
+    except Exception as error:  # a timeout is a bare Exception
+        raise InputError(
+            f"Ray did not start on this machine: {error}\n"
+            "If the machine is busy, run the command again: what is cached stays. "
+            "Ray's logs are in ray/session_latest/logs, in the temporary folder."
+        ) from error
 
 
 @contextmanager
