@@ -45,8 +45,8 @@ class Group(BaseModel):
     @classmethod
     def _no_thousands_separator(cls, value: Any, info: ValidationInfo) -> Any:
         """`30.000` would be read as 30, but in much of the world it is thirty thousand."""
-        is_whole = cls.model_fields[str(info.field_name)].annotation is int
-        if is_whole and isinstance(value, str) and re.fullmatch(r"\s*[1-9]\d{0,2}\.000\s*", value):
+        is_doubtful = isinstance(value, str) and re.fullmatch(r"\s*[1-9]\d{0,2}\.000\s*", value)
+        if is_doubtful and cls.model_fields[str(info.field_name)].annotation is int:
             raise ValueError(f"{value!r} is ambiguous; write a whole number in digits alone")
         return value
 

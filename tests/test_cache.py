@@ -15,8 +15,9 @@ from benchmarks.trivial import replaced_tasks, trivial_bodies
 from customtex.flow.cache.store import CacheEntry
 from customtex.flow.executors import local
 from customtex.flow.manifest.row import Row
-from customtex.flow.pipeline import Pipeline, Workspace
+from customtex.flow.pipeline import Pipeline
 from customtex.flow.results.records import RowResult
+from customtex.flow.workspace import Workspace
 from customtex.layout.record import Layout
 from customtex.metrics.catalog import SCORE_COLUMNS
 from customtex.models.availability import Weights

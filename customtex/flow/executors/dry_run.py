@@ -9,8 +9,9 @@ from customtex.files import AnyPath
 from customtex.flow.executors.ray.preflight import check_output_folder
 from customtex.flow.job import Job
 from customtex.flow.manifest.reader import Manifest
-from customtex.flow.pipeline import Pipeline, Workspace
+from customtex.flow.pipeline import Pipeline
 from customtex.flow.rates import Rates
+from customtex.flow.workspace import Workspace
 from customtex.methods.registry import texturing_models
 from customtex.models.availability import Weights, check_weights, weights_key
 from customtex.models.gpu import has_gpu

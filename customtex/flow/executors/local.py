@@ -10,11 +10,12 @@ from customtex.flow.cache.lease import Lease
 from customtex.flow.executors.runner import run_job
 from customtex.flow.job import Job
 from customtex.flow.manifest.row import Row
-from customtex.flow.pipeline import Pipeline, Workspace
+from customtex.flow.pipeline import Pipeline
 from customtex.flow.progress import ProgressMeter
 from customtex.flow.rates import Rates
 from customtex.flow.results.outcome import Outcome
 from customtex.flow.results.scene_folder import SceneFolder, require_apart
+from customtex.flow.workspace import Workspace
 from customtex.hashing import content_key
 from customtex.methods.registry import texturing_models
 from customtex.models.availability import Weights, check_weights

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import datetime
+from functools import cache
 from types import NoneType, UnionType
 from typing import Any, get_args, get_type_hints
 
@@ -40,6 +41,7 @@ class Record:
     __slots__ = ()
 
     @classmethod
+    @cache
     def schema(cls) -> pa.Schema:
         hints = get_type_hints(cls)
         kinds: dict[str, type] = {}
@@ -57,23 +59,38 @@ class Record:
     def table(cls, records: Sequence[Record]) -> pa.Table:
         return pa.Table.from_pylist([record.columns() for record in records], cls.schema())
 
+    @classmethod
+    @cache
+    def _mappings(cls) -> dict[str, str]:
+        """By column, the field that holds it, for those that are no field themselves."""
+        return {
+            column: declared.name
+            for declared in fields(cls)  # type: ignore[arg-type]
+            for column in declared.metadata.get("columns", ())
+        }
+
+    @classmethod
+    @cache
+    def _fields(cls) -> list[tuple[str, bool]]:
+        """Each field's name, and whether it is a mapping of columns."""
+        declared = fields(cls)  # type: ignore[arg-type]
+        return [(each.name, "columns" in each.metadata) for each in declared]
+
     def update(self, columns: Mapping[str, Any]) -> None:
+        mappings = self._mappings()
         for name, value in columns.items():
-            for declared in fields(self):  # type: ignore[arg-type]
-                if name in declared.metadata.get("columns", ()):
-                    getattr(self, declared.name)[name] = value
-                    break
+            if name in mappings:
+                getattr(self, mappings[name])[name] = value
             else:
                 setattr(self, name, value)  # the slots refuse an unknown name
 
     def columns(self) -> dict[str, Any]:
         columns: dict[str, Any] = {}
-        for declared in fields(self):  # type: ignore[arg-type]
-            value = getattr(self, declared.name)
-            if "columns" in declared.metadata:
-                columns |= value
+        for name, is_mapping in self._fields():
+            if is_mapping:
+                columns |= getattr(self, name)
             else:
-                columns[declared.name] = value
+                columns[name] = getattr(self, name)
         return columns
 
 

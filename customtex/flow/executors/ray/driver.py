@@ -18,12 +18,13 @@ from customtex.flow.executors.ray.cluster import connected, is_private
 from customtex.flow.executors.ray.scheduler import Scheduler
 from customtex.flow.manifest.reader import Manifest
 from customtex.flow.manifest.row import Row
-from customtex.flow.pipeline import Pipeline, Workspace
+from customtex.flow.pipeline import Pipeline
 from customtex.flow.progress import ProgressMeter
 from customtex.flow.results.outcome import Outcome
 from customtex.flow.results.overviews import write_overviews, write_report
 from customtex.flow.results.records import RUNNING, UNFINISHED, WAITING, TraceRow
 from customtex.flow.results.tables import Tables
+from customtex.flow.workspace import Workspace
 from customtex.models.availability import Weights, explain_skips
 
 TABLES_EVERY = 10
