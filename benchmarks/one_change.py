@@ -2,11 +2,13 @@
 
     python -m benchmarks.one_change SCENE NAME PICTURE OUT [--references SET] [--set NAME=VALUE]
 
-Each run gets a copy of the picture that no cache has seen, and makes no scores or previews unless
-`--set` asks for them. The first run is not timed.
+Each run gets a copy of the picture that no cache has seen. The runs are made without scores and
+previews, and then with the default ones; the first of each series is not timed. The figures are
+medians, in seconds. Python's runs share one process, and so import nothing.
 """
 
 import argparse
+import compileall
 import os
 import subprocess
 import sys
@@ -19,12 +21,41 @@ from PIL import Image
 
 import customtex
 
-BARE = {"preset": "draft", "metrics": "none", "previews": "none"}
+SERIES = {"none": {"metrics": "none", "previews": "none"}, "default": {}}
+"""Settings, by the scores and previews that they give."""
+ROW = "{:<21}{:<14}{:>14}{:>8}{:>8}"
 
 
 def cpu_seconds():
     """Of this process and its children."""
     return sum(os.times()[:4])
+
+
+def from_python(given, picture, settings):
+    ref = {given.name: picture}
+    customtex.texture(given.scene, given.out, references=given.references, ref=ref, **settings)
+
+
+def from_the_command_line(given, picture, settings):
+    command = [sys.executable, "-m", "customtex", "texture", given.scene, "--out", given.out]
+    command += ["--ref", f"{given.name}={picture}"]
+    command += [f"--set={name}={value}" for name, value in settings.items()]
+    command += ["--references", given.references] if given.references else []
+    subprocess.run(command, check=True, capture_output=True)
+
+
+def timed(run, given, settings):
+    """Seconds until the scene's files are in place, until the end, and of CPU time."""
+    pixels = np.asarray(Image.open(given.picture).convert("RGB"))
+    noise = np.random.default_rng().integers(2, size=pixels.shape, dtype=np.uint8)
+    with tempfile.TemporaryDirectory() as folder:
+        picture = Path(folder, "picture.png")
+        Image.fromarray(pixels ^ noise).save(picture)
+        start = time.time()
+        cpu = cpu_seconds()
+        run(given, picture, settings)
+        published = Path(given.out, "provenance.json").stat().st_ctime  # it is put there last
+        return published - start, time.time() - start, cpu_seconds() - cpu
 
 
 def main():
@@ -33,32 +64,19 @@ def main():
         parser.add_argument(name)
     parser.add_argument("--references")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE")
+    parser.add_argument("--series", nargs="+", choices=SERIES, default=list(SERIES))
+    parser.add_argument("--repeats", type=int, default=3)
     given = parser.parse_args()
-    settings = BARE | dict(pair.split("=", 1) for pair in given.set)
+    chosen = dict(pair.split("=", 1) for pair in given.set)
+    compileall.compile_dir(Path(customtex.__file__).parent, quiet=1)  # as installing does
 
-    def from_python(picture):
-        ref = {given.name: picture}
-        customtex.texture(given.scene, given.out, references=given.references, ref=ref, **settings)
-
-    def from_the_command_line(picture):
-        command = [sys.executable, "-m", "customtex", "texture", given.scene, "--out", given.out]
-        command += ["--ref", f"{given.name}={picture}"]
-        command += [f"--set={name}={value}" for name, value in settings.items()]
-        command += ["--references", given.references] if given.references else []
-        subprocess.run(command, check=True, capture_output=True)
-
-    pixels = np.asarray(Image.open(given.picture).convert("RGB"))
-    with tempfile.TemporaryDirectory() as folder:
-        for number, run in enumerate([from_python, from_python, from_the_command_line]):
-            picture = Path(folder, f"{number}.png")
-            noise = np.random.default_rng().integers(2, size=pixels.shape, dtype=np.uint8)
-            Image.fromarray(pixels ^ noise).save(picture)
-            wall = time.perf_counter()
-            cpu = cpu_seconds()
-            run(picture)
-            if number:
-                elapsed = time.perf_counter() - wall
-                print(f"{run.__name__}: {cpu_seconds() - cpu:.1f} CPU s, {elapsed:.1f} s")
+    print(ROW.format("Scores and previews", "From", "Scene on disk", "Wall", "CPU"))
+    for series in given.series:
+        settings = {"preset": "draft"} | SERIES[series] | chosen
+        timed(from_python, given, settings)
+        for name, run in {"Python": from_python, "command line": from_the_command_line}.items():
+            times = np.median([timed(run, given, settings) for _ in range(given.repeats)], axis=0)
+            print(ROW.format(series, name, *(f"{each:.1f}" for each in times)), flush=True)
 
 
 if __name__ == "__main__":

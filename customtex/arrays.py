@@ -1,10 +1,16 @@
 """Arrays in files."""
 
 from collections.abc import Mapping
+from compression.zstd import ZstdError
 from pathlib import Path
-from zipfile import ZIP_ZSTANDARD, ZipFile
+from zipfile import ZIP_ZSTANDARD, BadZipFile, ZipFile
 
 import numpy as np
+from numpy.lib.format import read_array_header_1_0, read_magic
+from numpy.lib.npyio import NpzFile
+
+DAMAGED = (FileNotFoundError, BadZipFile, EOFError, ValueError, ZstdError)
+"""What reading arrays raises if their file is absent or not as it was written."""
 
 
 def save_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
@@ -13,3 +19,12 @@ def save_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
         for name, array in arrays.items():
             with npz.open(f"{name}.npy", "w") as file:
                 np.save(file, array, allow_pickle=False)
+
+
+def placeholder(npz: NpzFile, name: str) -> np.ndarray:
+    """An array with the shape of a stored one, which is not read. It holds no values."""
+    assert npz.zip
+    with npz.zip.open(f"{name}.npy") as file:
+        read_magic(file)
+        shape, _, _ = read_array_header_1_0(file)
+    return np.empty(shape, dtype=[])

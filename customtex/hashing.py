@@ -4,6 +4,8 @@ import hashlib
 import json
 from typing import Any
 
+import numpy as np
+
 from customtex.errors import InputError
 from customtex.files import AnyPath
 
@@ -14,6 +16,15 @@ def content_key(**inputs: Any) -> str:
     """A short hash of plain data."""
     text = json.dumps(inputs, sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:KEY_LENGTH]
+
+
+def array_key(*arrays: np.ndarray) -> str:
+    """The same for arrays."""
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(f"{array.dtype.str} {array.shape}".encode())
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()[:KEY_LENGTH]
 
 
 def file_digest(path: AnyPath) -> str:

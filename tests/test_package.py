@@ -17,6 +17,7 @@ LAYERS = [
         "hashing",
         "arrays",
         "memo",
+        "recent",
         "parsing",
     ),
     *("materials", "scene", "render", "layout", "models", "vision", "references", "export"),

@@ -21,6 +21,7 @@ from customtex.scene.gltf.extensions import DRACO, INSTANCING, extension
 from customtex.scene.gltf.nodes import copy_matrices
 from customtex.scene.gltf.primitives import Attributes, Primitive, read_primitive
 from customtex.scene.record import Mesh
+from customtex.scene.rows import distinct_indices
 
 OUTDATED = ("TANGENT", "COLOR_")
 """Attributes that belong to the old material: they follow its UVs, or would tint the new one."""
@@ -130,8 +131,7 @@ class _Editor:
         for index in np.unique(of_face):
             chosen = of_face == index
             # The scene's vertices are the file's, split where UVs part.
-            vertices, triangles = np.unique(corners[chosen], return_inverse=True)
-            triangles = triangles.reshape(-1, 3)
+            vertices, triangles = distinct_indices(corners[chosen])
             source = np.empty(len(vertices), int)
             source[triangles] = primitive.faces[chosen]
             if (source[triangles] != primitive.faces[chosen]).any():  # 0.1 may have welded some

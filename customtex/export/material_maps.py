@@ -1,7 +1,9 @@
 """Turn the materials of a scene's surfaces into maps over its atlas."""
 
-from collections.abc import Collection, Iterator, Mapping
-from functools import cache
+from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from operator import call
 
 import numpy as np
 from PIL import Image
@@ -26,7 +28,7 @@ def reduced_albedo(albedo: np.ndarray) -> Image.Image:
     """The albedo at the size of the normal map."""
     size = len(albedo)
     size = max(min(size, DETAIL_SIZE), size // 2)
-    return Image.fromarray(albedo).resize((size, size), Image.Resampling.BOX)
+    return Image.fromarray(albedo).resize((size, size), Image.Resampling.BOX, reducing_gap=1)
 
 
 def bake_material_maps(
@@ -34,19 +36,19 @@ def bake_material_maps(
 ) -> dict[str, np.ndarray]:
     """By channel. `albedo` is from `reduced_albedo`. A map that would be blank is left out."""
     # These are constant over each surface, so they compress to little even at the full size.
-    faces = layout.faces_at(min(texture_size, len(layout.texel_faces)))
-    maps = {}
+    size = min(texture_size, len(layout.texel_faces))
+    bakers: dict[str, Callable[[], np.ndarray]] = {}
     for name, attribute in SCALARS.items():
         levels = [round(255 * getattr(surface.material, attribute)) for surface in surfaces.all]
         if any(level != CHANNEL_BY_NAME[name].blank for level in levels):
-            maps[name] = np.array(levels, np.uint8)[surfaces.of_face][faces]
-            heartbeat()
-    del faces
+            by_face = np.array(levels, np.uint8)[surfaces.of_face]
+            bakers[name] = partial(_by_texel, layout, by_face, size)
     if any(surface.material.emission for surface in surfaces.all):
-        maps["emission"] = _emission(layout, surfaces, albedo)
+        bakers["emission"] = partial(_emission, layout, surfaces, albedo)
     if any(surface.has_relief for surface in surfaces.all):
-        maps["normal"] = _normals(layout, surfaces, albedo)
-    return maps
+        bakers["normal"] = partial(_normals, layout, surfaces, albedo)
+    with ThreadPoolExecutor(2) as pool:
+        return dict(zip(bakers, pool.map(call, bakers.values()), strict=True))
 
 
 def keep_earlier(
@@ -74,15 +76,19 @@ def keep_earlier(
     return merged
 
 
+def _by_texel(layout: Layout, by_face: np.ndarray, size: int) -> np.ndarray:
+    return np.concatenate([by_face.take(layout.faces_at(size, rows)) for rows in _bands(size)])
+
+
 def _emission(layout: Layout, surfaces: Surfaces, albedo: Image.Image) -> np.ndarray:
     shares = np.array([surface.material.emission for surface in surfaces.all], np.float32)
     gain = (shares ** (1 / GAMMA))[surfaces.of_face]  # the albedo and the map are sRGB
     colors = np.asarray(albedo)
-    emission = np.zeros_like(colors)
+    emission = np.zeros(colors.shape, np.uint8)
     for rows in _bands(len(colors)):
-        texel_gain = gain[layout.faces_at(len(colors), rows)]
-        glows = texel_gain > 0
-        emission[rows][glows] = (colors[rows][glows] * texel_gain[glows, None]).round()
+        texel_gain = gain.take(layout.faces_at(len(colors), rows))
+        glows = np.nonzero(texel_gain)
+        emission[rows][glows] = (colors[rows][glows] * texel_gain[glows][:, None]).round()
     return emission
 
 
@@ -98,18 +104,20 @@ def _normals(layout: Layout, surfaces: Surfaces, albedo: Image.Image) -> np.ndar
     face_relief = reliefs[surfaces.of_face]
 
     grey = np.asarray(albedo.convert("L"))
-    normals = np.full((*grey.shape, 3), CHANNEL_BY_NAME["normal"].blank, np.uint8)
+    normals = np.empty((*grey.shape, 3), np.uint8)
+    normals[:] = np.tile(CHANNEL_BY_NAME["normal"].blank, (len(grey), 1)).astype(np.uint8)
     for rows in _bands(len(grey)):
         # Differences need one more row on each side.
         wider = slice(max(rows.start - 1, 0), rows.stop + 1)
         inner = slice(rows.start - wider.start, rows.stop - wider.start)
         faces = layout.faces_at(len(grey), wider)
-        bumpy = face_gain[faces[inner]] != 0
-        if bumpy.any():
-            face = faces[inner][bumpy]
-            gradients = relief.gradients(grey[wider], surfaces.region[faces])[:, inner][:, bumpy]
-            slopes = gradients * face_gain[face]
-            normals[rows][bumpy] = relief.encode_normals(slopes, face_relief[face])
+        bumpy = np.flatnonzero(face_gain.take(faces[inner]))
+        if len(bumpy):
+            face = faces[inner].take(bumpy)
+            gradients = relief.gradients(grey[wider], surfaces.region.take(faces))[:, inner]
+            slopes = gradients.reshape(2, -1).take(bumpy, axis=1) * face_gain.take(face)
+            encoded = relief.encode_normals(slopes, face_relief.take(face))
+            normals[rows].reshape(-1, 3)[bumpy] = encoded
     return normals
 
 

@@ -11,7 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from customtex.export.variants import Variants
+from customtex.hashing import array_key, content_key
 from customtex.heartbeat import heartbeat
+from customtex.recent import NOTHING_RECENT, Recent
 from customtex.scene.names import distinct_names, printable
 from customtex.scene.record import Mesh
 from customtex.scene.rows import distinct_rows
@@ -22,10 +24,25 @@ DIGITS = 11
 """Of a position that float32 cannot hold."""
 
 
-def write_obj(variants: Variants, path: Path) -> None:
+def write_obj(variants: Variants, path: Path, recent: Recent = NOTHING_RECENT) -> None:
     """One `o` record for each instance, in the input's frame, and the MTL beside it."""
     library = path.with_suffix(".mtl")
     material_names = _write_mtl(variants, library)
+    # Another picture changes the maps, and as a rule nothing here.
+    key = content_key(
+        scene=variants.scene.content_key(),
+        materials=[library.name, *material_names.values(), array_key(variants.of_face)],
+    )
+    if last := recent.read("obj", key):
+        path.write_bytes(last["text"].data)
+        return
+    _write_geometry(variants, material_names, library, path)
+    recent.write("obj", key, {"text": np.memmap(path, np.uint8, "r")})
+
+
+def _write_geometry(
+    variants: Variants, material_names: dict[object, str], library: Path, path: Path
+) -> None:
     scene = variants.scene.as_given()
     names = distinct_names(map(_name, scene.names))
     # MuJoCo refuses a file in which only some faces have normals.

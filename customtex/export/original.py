@@ -19,6 +19,7 @@ from customtex.scene.load import is_gltf, is_house, load_meshes
 from customtex.scene.mtl import MtlMaterial
 from customtex.scene.own import named_materials
 from customtex.scene.record import Mesh, Scene
+from customtex.scene.rows import distinct_indices
 from customtex.scene.source import Source
 
 PAINT_SIZE = 1024
@@ -75,7 +76,7 @@ class Original:
         materials, of_face, corners = self._own
         everything = [*variants.all, *materials]
         of_face = np.where(self.kept, len(variants.all) + of_face, variants.of_face)
-        used, of_face = np.unique(of_face, return_inverse=True)
+        used, of_face = distinct_indices(of_face)
         scene = _with_uvs(variants.scene, self.kept, corners[self.kept])
         return Variants(scene, [everything[index] for index in used], of_face)
 

@@ -1,5 +1,6 @@
 """Write a textured scene in every format."""
 
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from customtex.export.obj import write_obj
 from customtex.export.original import Original
 from customtex.export.variants import AtlasFiles, Variants
 from customtex.materials.maps import MaterialMaps
+from customtex.recent import NOTHING_RECENT, Recent
 from customtex.scene.annotation import Annotation
 from customtex.scene.record import Scene
 from customtex.scene.source import Source
@@ -28,13 +30,15 @@ def export_scene(
     obj: bool = True,
     original: Original | None = None,
     labels: SceneLabels | None = None,
+    pngs: Mapping[str, bytes] | None = None,
+    recent: Recent = NOTHING_RECENT,
 ) -> list[Annotation]:
     """Writes a PNG for each map, `scene.glb`, and perhaps `scene.obj` and `scene.usdc`.
 
-    With `low_memory`, the files are written one after another rather than two at a time. Gives
-    each instance's labels.
+    With `low_memory`, the files are written one after another rather than two at a time. `pngs`
+    are the maps that are encoded already, by channel. Gives each instance's labels.
     """
-    atlas = AtlasFiles(maps)
+    atlas = AtlasFiles(maps, pngs)
     variants = _with_kept(Variants.find(scene, atlas), original)
 
     def write_maps_and_glb() -> None:
@@ -45,7 +49,7 @@ def export_scene(
     with ThreadPoolExecutor(1 if low_memory else 2) as pool:
         writing = [pool.submit(write_maps_and_glb)]
         if obj:
-            writing.append(pool.submit(write_obj, variants, folder / "scene.obj"))
+            writing.append(pool.submit(write_obj, variants, folder / "scene.obj", recent))
         for future in writing:
             future.result()
     return finish_export(scene, labels or SceneLabels.of(scene), folder, usd, original)

@@ -12,7 +12,6 @@ from PIL import Image
 from scipy.ndimage import distance_transform_cdt, maximum_filter, minimum_filter
 
 from customtex.heartbeat import heartbeat
-from customtex.layout.atlas import flatten
 from customtex.layout.charts import islands
 from customtex.layout.record import Layout
 from customtex.materials.appearance import Appearance
@@ -23,7 +22,6 @@ from customtex.references.instances import InstanceReferences
 from customtex.references.kinds import stated_kind
 from customtex.scene.names import name_words
 from customtex.scene.record import Scene
-from customtex.scene.rows import distinct_rows
 
 GRID = 512
 """Cells along each side of the atlas, on which patches are sought."""
@@ -80,9 +78,9 @@ class Surfaces:
         """
         scene = layout.scene
         of_face = number_surfaces(scene, divided)
-        _, region = distinct_rows(np.column_stack([of_face, islands(scene.faces)]))
+        region = _number_pairs(of_face, islands(scene.faces))
         patches = _patches(layout, of_face, region, albedo)
-        areas = flatten(scene).areas  # in the atlas, what is hidden counts for little
+        areas = scene.uv_areas  # in the atlas, what is hidden counts for little
         surfaces = recognise_surfaces(scene, divided, of_face, patches, areas, references, scores)
         return cls(surfaces, of_face, region)
 
@@ -93,8 +91,13 @@ class Surfaces:
 
 def number_surfaces(scene: Scene, divided: Scene) -> np.ndarray:
     """(F,) a surface is what a part of the one scene and a part of the other have in common."""
-    pairs = scene.part.astype(np.int64) * len(divided.part_names) + divided.part
-    return np.unique(pairs, return_inverse=True)[1]
+    return _number_pairs(scene.part, divided.part)
+
+
+def _number_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Numbers from 0, which are equal where both of these are."""
+    pairs = first.astype(np.int64) * (int(second.max()) + 1) + second
+    return np.searchsorted(np.unique(pairs), pairs).astype(np.int32)
 
 
 def recognise_surfaces(
@@ -166,7 +169,7 @@ def _patches(
     cells = region[layout.faces_at(grid)]
     is_inner = minimum_filter(cells, 3) == maximum_filter(cells, 3)
     clearance = distance_transform_cdt(np.pad(is_inner[1:-1, 1:-1], 1))
-    centres = scene.uv[scene.faces].mean(1).clip(0, 1 - 1e-6)
+    centres = scene.uv_centres.clip(0, 1 - 1e-6)
     x, y = (centres * grid).astype(int).T
     face_clearance = np.where(cells[y, x] == region, clearance[y, x], 0)
 
@@ -183,5 +186,10 @@ def _patches(
 
 def _first_of_each(group: np.ndarray, *keys: np.ndarray) -> np.ndarray:
     """For each group, the index of its member that sorts first by the keys."""
-    order = np.lexsort([*reversed(keys), group])
-    return order[np.unique(group[order], return_index=True)[1]]
+    members = np.arange(len(group))
+    for key in keys:
+        values = key[members].astype(float)
+        least = np.full(group.max() + 1, np.inf)
+        np.minimum.at(least, group[members], values)
+        members = members[values == least[group[members]]]
+    return members[np.unique(group[members], return_index=True)[1]]

@@ -4,7 +4,7 @@ One would do, but engines sort and blend all of a material that has any transpar
 tracers sample all of one that has any emission as a light.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -17,6 +17,7 @@ from customtex.heartbeat import heartbeat
 from customtex.materials.channels import DEFAULT_ROUGHNESS, Channel, set_at
 from customtex.materials.maps import MaterialMaps, resized
 from customtex.scene.record import Scene
+from customtex.scene.rows import distinct_indices
 
 OPAQUE = 255
 
@@ -38,9 +39,10 @@ class ExportedMaterial(Protocol):
 class AtlasFiles:
     """An atlas's maps as PNGs. Each is encoded once."""
 
-    def __init__(self, maps: MaterialMaps) -> None:
+    def __init__(self, maps: MaterialMaps, pngs: Mapping[str, bytes] | None = None) -> None:
+        """`pngs` are those that are encoded already, by channel."""
         self.maps = maps
-        self._pngs: dict[str, bytes] = {}
+        self._pngs = dict(pngs or {})
 
     def write(self, folder: Path) -> None:
         for channel in self.maps.channels:
@@ -146,17 +148,14 @@ class Variants:
     def find(cls, scene: Scene, atlas: AtlasFiles) -> Variants:
         """A face has the opacity of its middle, and glows if any of its instance does."""
         maps = atlas.maps
-        a, b, c = scene.uv[scene.faces.T]
-        centres = (a + b + c) / 3
+        centres = scene.uv_centres
         opacity = np.full(len(scene.faces), OPAQUE)
         if "opacity" in maps:
             opacity[:] = _at(centres, maps["opacity"])
         glows = np.zeros(len(scene.names), bool)
         if "emission" in maps:
             glows[scene.instance[_at(centres, maps["emission"]).any(1)]] = True
-        keys, of_face = np.unique(
-            2 * (OPAQUE - opacity) + glows[scene.instance], return_inverse=True
-        )
+        keys, of_face = distinct_indices(2 * (OPAQUE - opacity) + glows[scene.instance])
         variants = [Variant(atlas, OPAQUE - key // 2, bool(key % 2)) for key in keys.tolist()]
         return cls(scene, variants, of_face)
 

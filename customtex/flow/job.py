@@ -22,6 +22,8 @@ class Job:
     attempt_number: int = 1
     ran_out_of_memory: bool = False
     """Whether an earlier attempt did."""
+    keeps_recent: bool = False
+    """Whether its folder holds one scene, so that the next run can use much of this one's work."""
 
     @property
     def task(self) -> Task[Any]:

@@ -119,7 +119,7 @@ def has_valid_atlas(scene: Scene) -> bool:
     """In the unit square, filling a fair part of it, with a place of its own for every instance."""
     if scene.uv.min() < -1e-4 or scene.uv.max() > 1 + 1e-4:
         return False
-    uv_areas = flatten(scene).areas
+    uv_areas = scene.uv_areas
     has_texels = np.bincount(scene.instance, uv_areas) > 0
     has_surface = np.bincount(scene.instance, scene.areas) > 0
     if not (0.05 < uv_areas.sum() < 2.01 and has_texels[has_surface].all()):

@@ -7,6 +7,8 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from customtex.scene.rows import distinct_indices
+
 
 @dataclass(frozen=True)
 class Charts:
@@ -86,4 +88,4 @@ def islands(members: np.ndarray) -> np.ndarray:
     count = members.max() + 1
     links = coo_array((np.ones(len(starts), bool), (starts, ends)), shape=(count, count))
     _, component = connected_components(links, directed=False)
-    return np.unique(component[members[:, 0]], return_inverse=True)[1]
+    return distinct_indices(component[members[:, 0]])[1]

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from customtex.layout.atlas import flatten
 from customtex.scene.record import Scene
 
 SAMPLES = 4000
@@ -15,7 +14,7 @@ def coverage(scene: Scene, seen: np.ndarray | None, texture_size: int) -> dict[s
     """
     rng = np.random.default_rng(0)
     figures = {}
-    stretch = np.sqrt(flatten(scene).areas / np.maximum(scene.areas, 1e-30))
+    stretch = np.sqrt(scene.uv_areas / np.maximum(scene.areas, 1e-30))
     for instance, name in enumerate(scene.names):
         face, barycentric = scene.sample(instance, SAMPLES, rng)
         share = None

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from upath import UPath
 
-from customtex.arrays import save_arrays
+from customtex.arrays import placeholder, save_arrays
 from customtex.layout.atlas import has_valid_atlas, unwrap
 from customtex.layout.cameras import TRAINING_SEED, Sightlines
 from customtex.layout.charts import islands
@@ -121,12 +121,13 @@ class Layout:
         save_arrays(folder / "layout.npz", arrays)
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Path, texels: bool = True) -> Self:
+        """Without `texels`, which take longest to read, `texel_faces` has only its shape."""
         with np.load(folder / "layout.npz") as arrays:
             return cls(
                 scene=Scene.load(folder / "scene.npz"),
                 cameras=Cameras.from_array(arrays["cameras"]),
-                texel_faces=arrays["texel_faces"],
+                texel_faces=arrays["texel_faces"] if texels else placeholder(arrays, "texel_faces"),
                 overview=Cameras.from_array(arrays["overview"])[0],
                 sides=arrays.get("sides"),
             )

@@ -10,7 +10,7 @@ import numpy as np
 from skimage.measure import label
 
 from customtex.heartbeat import heartbeat
-from customtex.layout.atlas import affine_maps, flatten
+from customtex.layout.atlas import affine_maps
 from customtex.layout.charts import bounds, islands
 from customtex.layout.packing import PADDING, arrange_blocks
 from customtex.layout.record import Layout
@@ -34,7 +34,7 @@ def repack(layout: Layout, weights: Sequence[float], low_memory: bool = False) -
     scene = layout.scene
     size = len(layout.texel_faces)
     weight = np.asarray(weights, float)[scene.instance]
-    areas = flatten(scene).areas * (weight * size) ** 2
+    areas = scene.uv_areas * (weight * size) ** 2
     if not areas.any():
         return layout
     faces = scene.faces[weight > 0]

@@ -38,6 +38,8 @@ class Appearance:
     @classmethod
     def of(cls, patch: np.ndarray) -> Self:
         """`patch` is uint8 (H, W, 3) sRGB."""
+        if (patch == patch[0]).all() and (patch[0] == patch[0, 0]).all():
+            return cls(rgb2lab(patch[0, 0]))
         lab = rgb2lab(patch)
         color = lab.mean((0, 1))
         lightness = lab[..., 0]

@@ -13,10 +13,14 @@ from typing import BinaryIO, Literal, NamedTuple, Self
 import numpy as np
 
 from customtex.errors import InputError
+from customtex.hashing import array_key
 from customtex.scene.names import category
+from customtex.scene.rows import distinct_indices
 
 MAX_FACES = 10_000_000
 MAX_INSTANCES = 5000
+FACES_AT_ONCE = 8192
+"""Few enough for their corners to stay in the processor's cache."""
 
 TO_Y_UP = {
     "y": np.eye(3),
@@ -154,8 +158,8 @@ class Scene:
     def meshes(self) -> Iterator[Mesh]:
         """One for each instance, in the order of `names`."""
         for instance, faces in enumerate(self.face_ranges):
-            used, corners = np.unique(self.faces[faces], return_inverse=True)
-            parts, part = np.unique(self.part[faces], return_inverse=True)
+            used, corners = distinct_indices(self.faces[faces])
+            parts, part = distinct_indices(self.part[faces])
             has_normals = self.normals[used].any(1).all()
             yield Mesh(
                 name=self.names[instance],
@@ -229,13 +233,31 @@ class Scene:
 
     @cached_property
     def _cross_products(self) -> np.ndarray:
-        a, b, c = self.vertices.take(self.faces.T, axis=0)  # twice as quick as an index
-        return np.cross(b - a, c - a)
+        products = np.empty((len(self.faces), 3))
+        for start in range(0, len(self.faces), FACES_AT_ONCE):
+            block = slice(start, start + FACES_AT_ONCE)
+            a, b, c = self.vertices.take(self.faces[block].T, axis=0)  # quicker than an index
+            products[block] = np.cross(b - a, c - a)
+        return products
 
     @cached_property
     def areas(self) -> np.ndarray:
         """(F,) in square units."""
         return np.linalg.norm(self._cross_products, axis=1) / 2
+
+    @cached_property
+    def uv_areas(self) -> np.ndarray:
+        """(F,) as shares of the unit square."""
+        a, b, c = self.uv.take(self.faces.T, axis=0)
+        ax, ay = np.subtract(b, a, dtype=float).T
+        bx, by = np.subtract(c, a, dtype=float).T
+        return np.abs(ax * by - ay * bx) / 2
+
+    @cached_property
+    def uv_centres(self) -> np.ndarray:
+        """(F, 2) the middle of each face."""
+        a, b, c = self.uv.take(self.faces.T, axis=0)
+        return (a + b + c) / 3
 
     @cached_property
     def face_normals(self) -> np.ndarray:
@@ -259,9 +281,15 @@ class Scene:
         face = faces.start + np.searchsorted(total, rng.random(count) * total[-1])
         return face, random_barycentric(count, rng)
 
+    def _arrays(self) -> dict[str, np.ndarray]:
+        return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
+
+    def content_key(self) -> str:
+        """A hash of every field."""
+        return array_key(*self._arrays().values())
+
     def save(self, path: Path) -> None:
-        arrays = {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
-        np.savez(path, allow_pickle=False, **arrays)
+        np.savez(path, allow_pickle=False, **self._arrays())
 
     @classmethod
     def load(cls, path: Path | BinaryIO) -> Self:

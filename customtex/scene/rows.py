@@ -15,3 +15,11 @@ def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     which = np.empty(len(rows), np.int64)
     which[order] = starts.cumsum() - 1
     return order[starts], which
+
+
+def distinct_indices(indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What `np.unique(indices, return_inverse=True)` gives, without sorting."""
+    lowest = indices.min() if indices.size else 0
+    offsets = np.subtract(indices, lowest, dtype=np.intp)
+    is_used = np.bincount(offsets.ravel()) > 0
+    return np.flatnonzero(is_used) + lowest, (is_used.cumsum() - 1)[offsets]

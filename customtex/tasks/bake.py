@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -152,20 +153,27 @@ class BakeTask(Task[BakeResult]):
 
     def run(self, context: TaskContext) -> BakeResult:
         from customtex.export.occlusion import bake_occlusion
+        from customtex.export.png import encode_png
         from customtex.export.scene import export_scene
         from customtex.layout.coverage import coverage
         from customtex.layout.record import Layout
 
         size = self.config.texture_size
         layout = Layout.load(context.folder(self.prepared))
-        texture = self.texture(layout, context)
-        instances = coverage(layout.scene, texture.seen, size)
-        maps = dict(texture.maps)
-        if self.config.pbr:
-            material_maps, kinds = self._materials(layout, texture.maps.albedo, context)
-            maps = material_maps | maps  # a map that the method made itself wins
-            for name, text in kinds.items():
-                instances[name]["materials"] = text
+        # NumPy and the encoder work without the interpreter lock, so a second core can help.
+        with ThreadPoolExecutor(1) as helper:
+            divided = helper.submit(self.divide, layout.scene, context) if self.config.pbr else None
+            texture = self.texture(layout, context)
+            albedo_png = helper.submit(encode_png, texture.maps.albedo)
+            covered = helper.submit(coverage, layout.scene, texture.seen, size)
+            maps = dict(texture.maps)
+            kinds: dict[str, str] = {}
+            if divided:
+                found, kinds = self._materials(layout, divided.result(), maps["albedo"], context)
+                maps = found | maps  # a map that the method made itself wins
+        instances = covered.result()
+        for name, text in kinds.items():
+            instances[name]["materials"] = text
         if self.config.occlusion:
             maps["occlusion"] = bake_occlusion(layout, size)
         original = self.original(layout.scene, context)
@@ -178,13 +186,15 @@ class BakeTask(Task[BakeResult]):
             self.config.obj,
             original,
             self.labels(layout.scene, context),
+            {"albedo": albedo_png.result()},
+            context.recent,
         )
         for name, annotation in zip(layout.scene.names, annotations, strict=True):
             instances[name]["labels"] = annotation
         return self.result(instances, layout.scene, original)
 
     def _materials(
-        self, layout: Layout, albedo: np.ndarray, context: TaskContext
+        self, layout: Layout, divided: Scene, albedo: np.ndarray, context: TaskContext
     ) -> tuple[dict[str, np.ndarray], dict[str, str]]:
         """Maps by channel, and the kinds of material of each instance that was textured now."""
         from customtex.export.material_maps import bake_material_maps, keep_earlier, reduced_albedo
@@ -193,7 +203,6 @@ class BakeTask(Task[BakeResult]):
 
         scene = layout.scene
         reduced = reduced_albedo(albedo)
-        divided = self.divide(scene, context)
         surfaces = Surfaces.find(layout, divided, reduced, self.references, self.kind_scores)
         maps = bake_material_maps(layout, surfaces, reduced, len(albedo))
         if self.earlier:

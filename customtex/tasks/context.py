@@ -13,6 +13,7 @@ from customtex.errors import InputError
 from customtex.files import AnyPath, copy, wait_until_visible
 from customtex.heartbeat import heartbeat
 from customtex.models.gpu import free_gpu_memory
+from customtex.recent import NOTHING_RECENT, Recent
 from customtex.tasks.artifact import Artifact
 from customtex.tasks.memos import kept_arrays
 
@@ -55,6 +56,8 @@ class TaskContext:
     latency_wait: float
     cleanup: ExitStack
     """Closed when the attempt ends."""
+    recent: Recent = NOTHING_RECENT
+    """What this task kept last time, where one scene is tried again and again."""
 
     def folder(self, artifact: Artifact[Any]) -> Path:
         """An earlier task's files, on this machine."""

@@ -116,6 +116,6 @@ def _run_job(job: Job, row: Row, meter: ProgressMeter) -> Attempt:
 
     meter.update({row.id: (job.task, 0.0)})
     with ModelCache() as models:
-        attempt = run_job(job, models, show)
+        attempt = run_job(replace(job, keeps_recent=not row.textured), models, show)
     free_gpu_memory()
     return attempt

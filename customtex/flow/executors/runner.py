@@ -15,6 +15,7 @@ from customtex.flow.attempt import Attempt
 from customtex.flow.cache.store import MEMOS
 from customtex.flow.job import Job
 from customtex.heartbeat import heartbeat
+from customtex.recent import NOTHING_RECENT, Recent
 from customtex.tasks.context import ModelCache, TaskContext
 
 
@@ -65,6 +66,7 @@ def _produce(job: Job, models: ModelCache, on_progress: Callable[[float], None])
             memos=entry.cache / MEMOS,
             latency_wait=job.runtime.latency_wait,
             cleanup=cleanup,
+            recent=_recent(job),
         )
         try:
             result = job.task.run(context)
@@ -75,6 +77,14 @@ def _produce(job: Job, models: ModelCache, on_progress: Callable[[float], None])
             raise
     with suppress(Exception):
         remove_tree(entry.scratch)
+
+
+def _recent(job: Job) -> Recent:
+    """Not in a bucket, from which the work would take longer to fetch than to do."""
+    cache = job.entry.cache
+    if job.keeps_recent and isinstance(cache, Path):
+        return Recent(cache / MEMOS / "recent", job.task.version)
+    return NOTHING_RECENT
 
 
 @contextmanager

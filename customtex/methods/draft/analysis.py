@@ -33,7 +33,7 @@ class SceneObject:
     def __init__(self, scene: Scene, instance: int, memo: Memo = no_memo) -> None:
         self.faces = scene.face_ranges[instance]
         self.label = scene.labels[instance]
-        self.corners = scene.vertices[scene.faces[self.faces]] * scene.metres
+        self.corners = scene.vertices.take(scene.faces[self.faces], axis=0) * scene.metres
         self.file_part = scene.part[self.faces]
         self._memo = memo
 

@@ -5,7 +5,6 @@ Weights are powers of two within narrow limits, so that most looks of a room sha
 
 import numpy as np
 
-from customtex.layout.atlas import flatten
 from customtex.layout.record import Layout
 from customtex.materials.words import is_lamp
 from customtex.methods.draft import labels
@@ -28,7 +27,7 @@ def texel_weights(layout: Layout, draft: Draft) -> list[float]:
     """Each instance's density relative to the prepared atlas; all 1 if little would be gained."""
     scene = layout.scene
     placement = draft.placement
-    texels = flatten(scene).areas * len(layout.texel_faces) ** 2
+    texels = scene.uv_areas * len(layout.texel_faces) ** 2
     wanted = _wanted(scene, placement, texels)
     least, most = np.transpose([_limits(scene, draft, each) for each in range(len(wanted))])
     weights = np.exp2(np.ceil(np.log2(wanted.clip(least, most))))
@@ -84,8 +83,8 @@ def _telling_pixels(tile: Tile) -> int:
         quarters = [
             pixels[y : height - 1 + y : 2, x : width - 1 + x : 2] for y, x in np.ndindex(2, 2)
         ]
-        pixels = np.mean(quarters, axis=0)
-        lost += np.square(quarters - pixels).mean()
+        pixels = sum(quarters[1:], quarters[0]) / 4
+        lost += sum(np.square(quarter - pixels).mean() for quarter in quarters) / 4
         if lost > UNSEEN_LOSS**2:
             return height * width
     return 0 if pixels.size == 3 else pixels.size // 3

@@ -12,7 +12,7 @@ from customtex.layout.record import Layout
 from customtex.methods.draft.placement import Placement, Tile
 from customtex.scene.record import Scene
 
-BAND = 2**16
+BAND = 2**17
 """Texels at once: few enough to stay in the processor's cache."""
 THREADS = 2
 LEVELS_PER_OCTAVE = 2
@@ -61,21 +61,27 @@ class Painter:
         columns = [maps.reshape(-1, 6), sides[image_of], repeats[tile]]
         self._table = np.column_stack(columns).astype(np.float32)
 
-    def __call__(self, face: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndarray:
-        """(P, 3) uint8, bilinear, on faces that are painted."""
+    def __call__(
+        self, face: np.ndarray, v: np.ndarray, length: np.ndarray, u: np.ndarray
+    ) -> np.ndarray:
+        """(P, 4) uint8 RGBX, bilinear. All but `u` are by run of texels on one painted face."""
         rows = self._row_of.take(face)
         su, tu, sv, tv, s0, t0, width, height, across, down = self._table.take(rows, axis=0).T
-        x = _wrapped(su * u + sv * v + s0, across) * width + 0.5
-        y = _wrapped(tu * u + tv * v + t0, down) * height + 0.5
-        left = np.floor(x)
-        top = np.floor(y)
-        stride = width.astype(np.int64) + 2
-        index = self._starts.take(rows) + top.astype(np.int64) * stride + left.astype(np.int64)
+
+        def each(values: np.ndarray) -> np.ndarray:
+            return values.repeat(length)
+
+        x = _wrapped(each(su) * u + each(sv * v + s0), each(across)) * each(width) + 0.5
+        y = _wrapped(each(tu) * u + each(tv * v + t0), each(down)) * each(height) + 0.5
+        left, rightwards = _whole_and_fraction(x)
+        top, downwards = _whole_and_fraction(y)
+        stride = each(width.astype(np.int32) + 2)
+        index = each(self._starts.take(rows)) + (top * stride + left)
         upper, lower = (
-            _mix(self._texels.take(row), self._texels.take(row + 1), x - left)
+            _mix(self._texels.take(row), self._texels[1:].take(row), rightwards)
             for row in (index, index + stride)
         )
-        return _mix(upper, lower, y - top).view(np.uint8).reshape(-1, 4)[:, :3]
+        return _mix(upper, lower, downwards).view(np.uint8).reshape(-1, 4)
 
 
 def _wrapped(position: np.ndarray, repeats: np.ndarray) -> np.ndarray:
@@ -83,15 +89,27 @@ def _wrapped(position: np.ndarray, repeats: np.ndarray) -> np.ndarray:
     return (position - np.floor(position) * repeats).clip(0, 1)
 
 
-def _mix(first: np.ndarray, second: np.ndarray, share: np.ndarray) -> np.ndarray:
-    """Blends packed colours, two channels to a multiplication."""
-    weight = (share * 256).astype(np.uint32)
+def _whole_and_fraction(position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The fraction is in 256ths."""
+    whole = np.floor(position)
+    return whole.astype(np.int32), ((position - whole) * 256).astype(np.int32).view(np.uint32)
+
+
+def _mix(first: np.ndarray, second: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Blends packed colours, two channels to a multiplication. `weight` is the second's."""
     lanes = 0x00FF00FF
-    even, odd = (
-        (first >> shift & lanes) * (256 - weight) + (second >> shift & lanes) * weight + 0x800080
-        for shift in (0, 8)
-    )
-    return (even >> 8 & lanes) | (odd & lanes << 8)
+    rest = 256 - weight
+    even = (first & lanes) * rest + (second & lanes) * weight + 0x800080
+    green = (first & 0xFF00) * rest + (second & 0xFF00) * weight + 0x8000
+    return (even & 0xFF00FF00 | green & 0xFF0000) >> 8
+
+
+def _runs(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The face, the row and the length of each run of one face along the rows of a band."""
+    begins = np.ones(faces.shape, bool)
+    begins[:, 1:] = faces[:, 1:] != faces[:, :-1]
+    first = np.flatnonzero(begins)
+    return faces.ravel()[first], first // faces.shape[1], np.diff(first, append=faces.size)
 
 
 def paint(
@@ -104,20 +122,21 @@ def paint(
     size = len(texture)
     painter = Painter(layout.scene, placement, size)
     centres = (np.arange(size, dtype=np.float32) + 0.5) / size
+    height = max(1, BAND // size)
+    u = np.tile(centres, height)
 
     def paint_band(rows: slice) -> None:
-        face = layout.faces_at(size, rows)
+        face, row, length = _runs(layout.faces_at(size, rows))
         chosen = painted.take(face)
-        if chosen.all():  # as most bands are, and picking texels out takes as long as painting
-            u = np.tile(centres, len(face))
-            v = centres[rows].repeat(size)
-            texture[rows] = painter(face.ravel(), u, v).reshape(-1, size, 3)
-        elif chosen.any():
-            y, x = np.nonzero(chosen)
-            texture[rows][y, x] = painter(face[y, x], centres[x], centres[rows][y])
+        if chosen.any():
+            # Most bands are painted whole, and picking texels out takes as long as painting.
+            texels = slice(None) if chosen.all() else np.flatnonzero(chosen.repeat(length))
+            v = centres[rows][row[chosen]]
+            colors = painter(face[chosen], v, length[chosen], u[: length.sum()][texels])
+            for band in range(3):  # several times as quick as all at once
+                texture[rows, :, band].reshape(-1, copy=False)[texels] = colors[:, band]
         heartbeat()
 
-    height = max(1, BAND // size)
     with ThreadPoolExecutor(1 if low_memory else THREADS) as pool:
         list(pool.map(paint_band, (slice(top, top + height) for top in range(0, size, height))))
     return texture

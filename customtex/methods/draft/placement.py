@@ -121,3 +121,9 @@ class Placement:
     def load(cls, path: Path) -> Self:
         with np.load(path) as arrays:
             return cls.from_arrays(arrays)
+
+    @staticmethod
+    def load_materials(path: Path) -> np.ndarray:
+        """`material_of` alone."""
+        with np.load(path) as arrays:
+            return arrays["material_of"]

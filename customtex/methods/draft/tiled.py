@@ -9,7 +9,6 @@ from PIL import Image
 from customtex.export.surfaces import PATCH_SIDE, Surface
 from customtex.export.tiles import TiledMaterial, TileImage
 from customtex.heartbeat import heartbeat
-from customtex.layout.atlas import flatten
 from customtex.layout.charts import islands
 from customtex.layout.record import Layout
 from customtex.materials import relief
@@ -61,7 +60,7 @@ def with_tile_uvs(scene: Scene, placement: Placement) -> Scene:
 def pixel_areas(scene: Scene, placement: Placement) -> np.ndarray:
     """(F,) in pixels of each face's tile. `scene` is from `with_tile_uvs`."""
     pixels = np.array([tile.pixels.size // 3 for tile in placement.tiles])
-    return flatten(scene).areas * pixels[placement.tile_of]
+    return scene.uv_areas * pixels[placement.tile_of]
 
 
 def tile_patches(

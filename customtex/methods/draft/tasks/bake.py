@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from customtex.hashing import content_key
 from customtex.materials.words import is_lamp
-from customtex.methods.draft.tasks.draft import PLACEMENT, canvas
+from customtex.methods.draft.tasks.draft import PLACEMENT
 from customtex.tasks.bake import BakeTask, Texture
 from customtex.tasks.context import TaskContext
 from customtex.tasks.keeping import ServedParts
@@ -38,10 +39,15 @@ class BakeDraftTask(BakePartsTask):
         from customtex.materials.maps import MaterialMaps
         from customtex.methods.draft.paint import paint
         from customtex.methods.draft.placement import Placement
+        from customtex.methods.draft.repaint import repaint
 
         placement = Placement.load(context.folder(self.source) / PLACEMENT)
-        albedo = canvas(self.config.texture_size, self.earlier)
-        paint(layout, placement, albedo, context.low_memory)
+        size = self.config.texture_size
+        if self.earlier:
+            albedo = paint(layout, placement, self.earlier.read_albedo(), context.low_memory)
+        else:
+            key = content_key(atlas=self.prepared.identity, size=size)
+            albedo = repaint(layout, placement, size, key, context.recent, context.low_memory)
         return Texture(MaterialMaps(albedo=albedo))
 
     def divide(self, scene: Scene, context: TaskContext) -> Scene:
@@ -49,7 +55,7 @@ class BakeDraftTask(BakePartsTask):
         from customtex.methods.draft.parts import find_parts
         from customtex.methods.draft.placement import Placement
 
-        material_of = Placement.load(context.folder(self.source) / PLACEMENT).material_of
+        material_of = Placement.load_materials(context.folder(self.source) / PLACEMENT)
         # Finding parts takes time, and tells nothing of what has one material, except a lamp.
         varied = [
             instance

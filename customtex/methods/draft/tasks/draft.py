@@ -1,5 +1,6 @@
 """`draft`: find each reference's material, and decide where it lies."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -115,8 +116,11 @@ class DraftTask(Task[DraftResult]):
         from customtex.layout.record import Layout
         from customtex.methods.draft.density import texel_weights
 
-        layout = self._with_sides(Layout.load(context.folder(self.prepared)), context)
-        draft = self.plan(layout, context)
-        draft.placement.save(context.out / PLACEMENT)
+        layout = Layout.load(context.folder(self.prepared), texels=False)
+        draft = self.plan(self._with_sides(layout, context), context)
         is_packed_next = self.prepared.result.atlas and not self.earlier
-        return DraftResult.of(draft, texel_weights(layout, draft) if is_packed_next else None)
+        with ThreadPoolExecutor(1) as pool:
+            saving = pool.submit(draft.placement.save, context.out / PLACEMENT)
+            weights = texel_weights(layout, draft) if is_packed_next else None
+            saving.result()
+        return DraftResult.of(draft, weights)
