@@ -10,7 +10,7 @@ from customtex.methods.draft import paint as painting
 from customtex.methods.draft.placement import Placement, Tile
 from customtex.methods.draft.repaint import repaint
 from customtex.recent import Recent
-from tests.helpers import GREEN, RED, TINY_DRAFT, save_picture
+from tests.helpers import BLUE, GREEN, RED, TINY_DRAFT, save_picture
 
 
 def test_only_the_latest_of_a_kind_is_kept_and_only_for_its_key_and_version(tmp_path):
@@ -70,7 +70,7 @@ def test_a_second_picture_paints_one_object_and_gives_the_files_of_a_first_run(i
 
     sofa = save_picture(inputs / "green.png", GREEN, RED)
     fresh = files("fresh", sofa=sofa)
-    first = files("out")
+    first = files("out", sofa=save_picture(inputs / "blue.png", BLUE, RED))
     painted = set()
     real_painter = painting.Painter
     with monkeypatch.context() as patch:

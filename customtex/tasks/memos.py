@@ -3,14 +3,12 @@
 import io
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from compression.zstd import ZstdError
 from contextlib import contextmanager
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 
-from customtex.arrays import save_arrays
+from customtex.arrays import DAMAGED, save_arrays
 from customtex.files import AnyPath, read_bytes, replacing
 from customtex.hashing import content_key
 
@@ -34,7 +32,7 @@ def _read(path: AnyPath) -> dict[str, np.ndarray] | None:
     try:
         with np.load(io.BytesIO(read_bytes(path))) as stored:
             return dict(stored)
-    except FileNotFoundError, BadZipFile, EOFError, ValueError, ZstdError:
+    except DAMAGED:
         return None
 
 
