@@ -247,7 +247,7 @@ class FrameSettings(CameraSettings):
     """In pixels."""
     frame_fov: Annotated[float, Field(ge=10, le=140)] = 75
     """Degrees across the longer side."""
-    frame_samples: Annotated[int, Field(ge=0, le=65_536)] = 8
+    frame_samples: Annotated[int, Field(ge=0, le=65_536)] = 2
     """Paths traced for each pixel, which needs the `frames` extra. With 0 the colour is unlit."""
     seed: Seed = 0
 
