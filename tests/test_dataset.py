@@ -183,7 +183,11 @@ def test_usd_passes_its_checker_with_labels_colliders_and_lights(run, packages):
     for file in (packages["usd"] / "scenes").rglob("*.usda"):
         assert not usd_faults(Usd.Stage.Open(str(file)))
     stage = Usd.Stage.Open(str(packages["usd"] / f"scenes/rooms/{BEDROOM}.usda"))
-    assert any(prim.HasAPI(UsdLux.LightAPI) for prim in stage.Traverse())
+    lamp = next(UsdLux.SphereLight(p) for p in stage.Traverse() if p.IsA(UsdLux.SphereLight))
+    assert 2 ** lamp.GetExposureAttr().Get() == pytest.approx(1 / 683)
+    with Usd.EditContext(stage, stage.GetSessionLayer()):
+        lamp.GetPrim().GetParent().GetVariantSet("lighting").SetVariantSelection("physical")
+    assert lamp.GetExposureAttr().Get() == 0
     prims = {prim.GetDisplayName(): prim for prim in stage.Traverse()}
     for name, bounds in glb_bounds(run, BEDROOM).items():
         [category] = UsdSemantics.LabelsAPI(prims[name], "class").GetLabelsAttr().Get()

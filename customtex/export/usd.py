@@ -11,7 +11,7 @@ from customtex.export.assets.material import Bitmap, PbrMaterial
 from customtex.export.assets.record import FinishedScene
 from customtex.export.usd_prims import (
     StageFrame,
-    define_light,
+    define_lights,
     define_material,
     define_mesh,
     place,
@@ -28,7 +28,7 @@ PICTURE_SUFFIXES = (".png", ".jpg")
 def write_usd(scene: FinishedScene, path: Path, up: str, metres: float) -> None:
     """In the input's frame. USD's up is Y or Z, so a scene that came with another has Y."""
     frame = StageFrame("z" if up == "z" else "y", metres)
-    stage, _ = frame.new_stage(ROOT)
+    stage, root = frame.new_stage(ROOT)
     pictures = _Pictures(path.parent)
     used = list(dict.fromkeys(piece.material for asset in scene.assets for piece in asset.pieces))
     material_names = prim_names(["_" + m.factors.name.replace("albedo", "material") for m in used])
@@ -51,8 +51,7 @@ def write_usd(scene: FinishedScene, path: Path, up: str, metres: float) -> None:
             start += len(piece.faces)
         heartbeat()
     light_names = prim_names([light.name for light in scene.lights], material_names + names)
-    for light, name in zip(scene.lights, light_names, strict=True):
-        define_light(stage, f"/{ROOT}/{name}", light, frame)
+    define_lights(root.GetPrim(), dict(zip(light_names, scene.lights, strict=True)), frame)
     stage.GetRootLayer().Export(str(path))
 
 

@@ -1,6 +1,6 @@
 """The parts of a USD stage that `scene.usdc` and a package have in common."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ from pxr import Gf, Sdf, Tf, Usd, UsdGeom, UsdLux, UsdSemantics, UsdShade, Vt
 from customtex.export.assets.material import Factors
 from customtex.export.assets.record import placing_scale
 from customtex.export.gltf_lights import aimed
-from customtex.export.lights import Light
+from customtex.export.lights import WHITE_LEVEL, Light
 from customtex.materials.channels import CHANNELS, Channel
 from customtex.scene.annotation import Annotation
 from customtex.scene.names import distinct_names
@@ -18,6 +18,9 @@ from customtex.scene.record import TO_Y_UP, Mesh
 from customtex.scene.uv import flip_v
 
 Types = Sdf.ValueTypeNames
+
+EXPOSURES = {"standard": -float(np.log2(WHITE_LEVEL)), "physical": 0.0}
+"""Stops, by variant. USD's default camera shows one nit as white, and so does Blender."""
 
 TextureFiles = Callable[[Channel], tuple[str, int | None] | None]
 """A channel's file, and its band if it shares the file. None if the material lacks that map."""
@@ -89,7 +92,26 @@ def label(prim: Usd.Prim, category: str, semantic_id: int, model: str | None) ->
             UsdSemantics.LabelsAPI.Apply(prim, taxonomy).CreateLabelsAttr([text])
 
 
-def define_light(stage: Usd.Stage, path: str, light: Light, frame: StageFrame) -> None:
+def define_lights(parent: Usd.Prim, lights: Mapping[str, Light], frame: StageFrame) -> None:
+    """By prim name. The parent's variant set `lighting` chooses among `EXPOSURES`."""
+    if not lights:
+        return
+    stage = parent.GetStage()
+    defined = [
+        _define_light(stage, f"{parent.GetPath()}/{name}", light, frame)
+        for name, light in lights.items()
+    ]
+    variants = parent.GetVariantSets().AddVariantSet("lighting")
+    for variant, stops in EXPOSURES.items():
+        variants.AddVariant(variant)
+        variants.SetVariantSelection(variant)
+        with variants.GetVariantEditContext():
+            for lux in defined:
+                lux.CreateExposureAttr(stops)
+    variants.SetVariantSelection("standard")
+
+
+def _define_light(stage: Usd.Stage, path: str, light: Light, frame: StageFrame) -> UsdLux.LightAPI:
     """UsdLux gives a light's luminance in nits, and a distant one's illuminance in lux."""
     if light.kind == "directional":
         lux = UsdLux.DistantLight.Define(stage, path)
@@ -109,6 +131,7 @@ def define_light(stage: Usd.Stage, path: str, light: Light, frame: StageFrame) -
     *axis, real = aimed(frame.turned(light.direction).tolist())
     lux.AddTranslateOp().Set(tuple(frame.points(light.position)))
     lux.AddOrientOp().Set(Gf.Quatf(real, *axis))
+    return lux.LightAPI()
 
 
 def define_material(

@@ -12,7 +12,7 @@ from pxr import Gf, Kind, Sdf, Usd, UsdGeom, UsdPhysics, UsdShade
 from customtex.export.assets.record import Piece
 from customtex.export.usd_prims import (
     StageFrame,
-    define_light,
+    define_lights,
     define_material,
     define_mesh,
     label,
@@ -36,7 +36,9 @@ class UsdWriter(Writer):
         '```python\nfrom pxr import Usd\nstage = Usd.Stage.Open("{scene}")\n```\n\n'
         "Scenes are in metres with Z up. Each instance has the `UsdSemantics` taxonomies `class`, "
         "`semantic_id` and `model`, and static `UsdPhysics` colliders; apply `RigidBodyAPI` to it "
-        "to let it move. Lights are in nits, and 683 of those are meant to be shown as white."
+        "to let it move. Lights are exposed for a camera that shows one nit as white, as "
+        "Blender's does. For one with a photographic exposure, such as Isaac Sim's, set the "
+        "variant `lighting` of `/World/Lights` to `physical`."
     )
 
     def mesh(self, piece: Piece) -> bytes:
@@ -76,10 +78,9 @@ class UsdWriter(Writer):
             Usd.ModelAPI(UsdGeom.Xform.Define(stage, f"/World/{group}")).SetKind(Kind.Tokens.group)
         references = _place_all(stage, "/World/Objects", layout.objects)
         references["/World/Shell"] = f"../../{shell_file}"
-        UsdGeom.Scope.Define(stage, "/World/Lights")
+        scope = UsdGeom.Scope.Define(stage, "/World/Lights").GetPrim()
         names = prim_names([light.name for light in layout.lights])
-        for name, light in zip(names, layout.lights, strict=True):
-            define_light(stage, f"/World/Lights/{name}", light, FRAME)
+        define_lights(scope, dict(zip(names, layout.lights, strict=True)), FRAME)
         return {shell_file: shell_text, self.scene_file(layout): _text(stage, references)}
 
 
