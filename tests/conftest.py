@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -13,6 +14,17 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="module", autouse=True)
+def frozen_imports():
+    """Each row ends with a garbage collection, which need not walk all the libraries again."""
+    gc.collect()
+    gc.freeze()
+
+
+def pytest_sessionfinish():
+    gc.unfreeze()  # or Triton prints a page about leaks
+
+
 @pytest.fixture(autouse=True)
 def own_rates(tmp_path_factory, monkeypatch):
     """A test's rows must not become the developer's cost estimates."""
@@ -22,10 +34,12 @@ def own_rates(tmp_path_factory, monkeypatch):
 @pytest.fixture(autouse=True)
 def small_previews(request, monkeypatch):
     """Previews take most of the time of a tiny row."""
-    if request.path.name == "test_previews.py":
+    if request.path.name in ("test_previews.py", "test_versions.py"):
         return
     monkeypatch.setattr("customtex.report.pictures.OVERVIEW_SIZE", 32)
     monkeypatch.setattr("customtex.report.pictures.CELL", 16)
+    monkeypatch.setattr("customtex.methods.distill.views.PREVIEW_SIZE", 32)
+    monkeypatch.setattr("customtex.render.label.SIZE", 200)
 
 
 @pytest.fixture(scope="session")

@@ -76,7 +76,8 @@ def test_each_category_gets_the_words_that_concern_it(prompt, expected):
     assert {name: prompts[name] for name in expected} == expected
 
 
-def test_evaluate_scores_other_tools_meshes_alike_and_pools_them(inputs, layout):
+def test_evaluate_scores_other_tools_meshes_alike_and_pools_them(inputs, layout, monkeypatch):
+    monkeypatch.setattr("customtex.metrics.textured.VIEW_SIZE", 128)
     scene, out = layout.scene, inputs / "out"
     palette = np.array([(90, 90, 90), BLUE, (230, 230, 230), RED, (30, 30, 30)], np.uint8)
     texture = palette[scene.instance[layout.texel_faces]]

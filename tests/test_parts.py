@@ -14,8 +14,8 @@ from upath import UPath
 from customtex.export.scene import export_scene
 from customtex.layout.atlas import unwrap
 from customtex.materials.maps import MaterialMaps
+from customtex.render import label
 from customtex.render.camera import Camera
-from customtex.render.label import labelled_views
 from customtex.render.raycast import Renderer
 from customtex.scene.load import load
 from customtex.scene.record import Mesh, Scene
@@ -135,7 +135,8 @@ def test_control_characters_in_names_reach_every_export(layout, tmp_path):
     stage = Usd.Stage.Open(str(tmp_path / "scene.usdc"))
     shown = [prim.GetDisplayName() for prim in stage.Traverse() if prim.IsA(UsdGeom.Mesh)]
     assert tuple(shown) == names
-    assert labelled_views(Renderer(scene), [layout.overview]).size == (1280, 640)
+    sheet = label.labelled_views(Renderer(scene), [layout.overview])
+    assert sheet.size == (2 * label.SIZE, label.SIZE)
 
 
 def test_control_characters_in_names_pass_inspect_and_texture(inputs):
