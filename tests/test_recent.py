@@ -9,7 +9,10 @@ import customtex
 from customtex.methods.draft import paint as painting
 from customtex.methods.draft.placement import Placement, Tile
 from customtex.methods.draft.repaint import repaint
+from customtex.metrics.looks import instance_looks
+from customtex.metrics.textured import TexturedScene
 from customtex.recent import Recent
+from customtex.render.paint import Paint
 from tests.helpers import BLUE, GREEN, RED, TINY_DRAFT, save_picture
 
 
@@ -55,19 +58,42 @@ def test_repainting_equals_painting_after_any_changes(layout, tmp_path, size):
         assert (repaint(layout, placement, size, "key", Recent(tmp_path), False) == fresh).all()
 
 
+@pytest.mark.parametrize("size", [61, 128])
+def test_a_look_changes_with_every_texel_that_its_instance_shows(layout, size):
+    scene = layout.scene
+    rng = np.random.default_rng(size)
+    texture = np.zeros((size, size, 3), np.uint8)
+    looks = np.array(instance_looks(scene, Paint([texture])))
+    face = np.arange(len(scene.faces)).repeat(200)
+    near_edges = rng.dirichlet(np.full(3, 0.3), len(face))[:, :2]
+    uv = scene.interpolate(scene.uv, face, near_edges)
+    spared = 0
+    for y, x in rng.integers(size, size=(60, 2)):
+        spotted = texture.copy()
+        spotted[y, x] = 255
+        differs = looks != instance_looks(scene, Paint([spotted]))
+        assert differs[scene.instance[face[Paint([spotted])(face, uv).any(1)]]].all()
+        spared += (~differs).sum()
+    assert spared > 60 * len(looks) / 2
+
+
 def test_a_second_picture_paints_one_object_and_gives_the_files_of_a_first_run(inputs, monkeypatch):
     def files(out, **ref):
-        settings = TINY_DRAFT | {"metrics": "none", "previews": "none"}
-        customtex.texture(
+        metrics = "sharpness,palette_error,seam_error"
+        settings = TINY_DRAFT | {"metrics": metrics, "previews": "all"}
+        scores = customtex.texture(
             inputs / "room.glb", inputs / out, references=inputs / "refs", ref=ref, **settings
         )
-        written = [*(inputs / out).glob("*.png"), *(inputs / out).glob("scene.*")]
-        return {file.name: file.read_bytes() for file in written}
+        patterns = ("*.png", "scene.*", "views/*")
+        written = [file for pattern in patterns for file in (inputs / out).glob(pattern)]
+        numbers = {name: scores[name] for name in metrics.split(",")}
+        return {file.name: file.read_bytes() for file in written} | numbers
 
     def painter(scene, placement, size):
         painted.update(scene.names[each] for each in scene.instance[placement.tile_of >= 0])
         return real_painter(scene, placement, size)
 
+    monkeypatch.setattr("customtex.metrics.textured.VIEW_SIZE", 16)
     sofa = save_picture(inputs / "green.png", GREEN, RED)
     fresh = files("fresh", sofa=sofa)
     first = files("out", sofa=save_picture(inputs / "blue.png", BLUE, RED))
@@ -76,6 +102,7 @@ def test_a_second_picture_paints_one_object_and_gives_the_files_of_a_first_run(i
     with monkeypatch.context() as patch:
         patch.setattr(painting, "Painter", painter)
         patch.setattr("customtex.export.obj._write_geometry", None)
+        patch.setattr(TexturedScene, "cameras", None)
         assert files("out", sofa=sofa) == fresh != first
     assert painted == {"sofa"}
     glass = {"image": save_picture(inputs / "glass.png", GREEN), "prompt": "glass"}

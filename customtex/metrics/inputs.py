@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from PIL import Image
@@ -61,19 +61,20 @@ class ScoringInputs:
 
     def embed_once(self, model: str, embed: Embed, images: list[Image.Image]) -> np.ndarray:
         """For references, which many rows have in common. `model` is the setting of `embed`."""
+        return np.stack(
+            [self._embedding(model, embed, image, self.memo, model) for image in images]
+        )
+
+    def _embedding(
+        self, model: str, embed: Embed, image: Image.Image, memo: Memo, kind: str
+    ) -> np.ndarray:
+        """One at a time, since a batch's other images would change its last digits."""
         if not self.models.get(model):
-            return embed(images)
-
-        def compute(image: Image.Image) -> dict[str, np.ndarray]:
-            return {"vector": embed([image])[0]}
-
+            return embed([image])[0]
         recipe = [self.models[model], self.settings.clip_architecture, PROTOCOL]
-        vectors = []
-        for image in images:
-            pixels = hashlib.sha256(image.tobytes()).hexdigest()
-            key = content_key(pixels=pixels, size=image.size, recipe=recipe)
-            vectors.append(self.memo(model, key, partial(compute, image))["vector"])
-        return np.stack(vectors)
+        pixels = hashlib.sha256(image.tobytes()).hexdigest()
+        key = content_key(pixels=pixels, size=image.size, recipe=recipe)
+        return memo(kind, key, lambda: {"vector": embed([image])[0]})["vector"]
 
     def likeness(self, model: str, embed: Embed) -> dict[int, float]:
         """The cosine between the embeddings of each close-up and of its reference's object."""
@@ -81,11 +82,12 @@ class ScoringInputs:
             return {}
         objects = [picture.object_on_white() for picture in self.pictures]
         references = normalize(self.embed_once(model, embed, objects))
-        close_ups = normalize(embed(list(self.close_ups.values())))
-        return {
-            instance: float(vector @ references[self.slots[instance]])
-            for instance, vector in zip(self.close_ups, close_ups, strict=True)
-        }
+        cosines = {}
+        for instance, image in self.close_ups.items():
+            kind = f"{model} {instance}"
+            vector = self._embedding(model, embed, image, self.textured.recent, kind)
+            cosines[instance] = float(normalize(vector) @ references[self.slots[instance]])
+        return cosines
 
 
 def normalize(vectors: np.ndarray) -> np.ndarray:

@@ -6,6 +6,8 @@ from skimage.color import rgb2lab
 from customtex.layout.cameras import SCORING_SEED
 from customtex.layout.space import random_directions
 from customtex.metrics.inputs import ScoringInputs, normalize
+from customtex.metrics.reuse import Arrays
+from customtex.metrics.textured import TexturedScene
 from customtex.metrics.value import MetricValue
 
 POINTS = 20_000
@@ -26,6 +28,20 @@ def explained(lightness: np.ndarray, causes: np.ndarray, instance: np.ndarray) -
 def shading(inputs: ScoringInputs) -> MetricValue:
     """Measured at surface points that can be seen from inside the room."""
     textured = inputs.textured
+    points = textured.reuse.of_geometry("shading", lambda: _seen_points(textured))
+    face = points["face"]
+    lightness = rgb2lab(textured.color_at(face, points["barycentric"]))[:, 0]
+    instance = textured.scene.instance[face]
+    return MetricValue(
+        {
+            "shading_occlusion": explained(lightness, points["occlusion"], instance),
+            "shading_direction": explained(lightness, points["normal"], instance),
+        }
+    )
+
+
+def _seen_points(textured: TexturedScene) -> Arrays:
+    """Where they lie, which way they face, and how much they are shut in."""
     lines = textured.cameras.sightlines
     raycaster = textured.renderer.raycaster
     rng = np.random.default_rng(SCORING_SEED)
@@ -43,12 +59,5 @@ def shading(inputs: ScoringInputs) -> MetricValue:
     cosine_weighted = normalize(normal[:, None] + random_directions((len(point), RAYS), rng))
     blocked = raycaster.cast(point[:, None], cosine_weighted).distance < lines.reach / 3
     occlusion = blocked.reshape(-1, RAYS).mean(1)
-
-    lightness = rgb2lab(textured.color_at(face, hits.barycentric[seen]))[:, 0]
-    instance = textured.scene.instance[face]
-    return MetricValue(
-        {
-            "shading_occlusion": explained(lightness, occlusion, instance),
-            "shading_direction": explained(lightness, normal, instance),
-        }
-    )
+    barycentric = hits.barycentric[seen]
+    return {"face": face, "barycentric": barycentric, "normal": normal, "occlusion": occlusion}

@@ -73,7 +73,7 @@ class OrbitViews:
         images[self.covered] = color(self.face, self.barycentric)
         return images
 
-    def blurred_lab(self, color: SurfaceColor) -> np.ndarray:
+    def _blurred_lab(self, color: SurfaceColor) -> np.ndarray:
         """(P, 3). The blur stays within the outline, so that no backdrop dilutes the error."""
         weighted = np.concatenate([self.render(color), self.covered[..., None]], axis=-1)
         blurred = ndimage.gaussian_filter(weighted, BLUR, axes=(1, 2))[self.covered]
@@ -81,7 +81,7 @@ class OrbitViews:
 
     def errors(self, first: SurfaceColor, second: SurfaceColor) -> np.ndarray:
         """(P,) the CIEDE2000 between two textures at each covered pixel."""
-        return deltaE_ciede2000(self.blurred_lab(first), self.blurred_lab(second))
+        return deltaE_ciede2000(self._blurred_lab(first), self._blurred_lab(second))
 
     def error(self, first: SurfaceColor, second: SurfaceColor) -> float:
         """The mean CIEDE2000 between two textures, pixel by pixel. Some pixel must be covered."""

@@ -1,6 +1,6 @@
 """A textured scene, read from its file as a user's engine would read it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -10,9 +10,12 @@ from PIL import Image
 from scipy.spatial import KDTree
 
 from customtex.errors import InputError
-from customtex.heartbeat import heartbeat
 from customtex.layout.cameras import SCORING_SEED
 from customtex.metrics.cameras import ScoringCameras
+from customtex.metrics.overviews import draw_overviews
+from customtex.metrics.reuse import Arrays, Reuse
+from customtex.recent import NOTHING_RECENT, Recent
+from customtex.render.camera import Cameras
 from customtex.render.paint import Paint
 from customtex.render.raycast import Renderer, View
 from customtex.render.shade import to_image, unlit
@@ -36,6 +39,7 @@ class TexturedScene:
     """The `cameras` setting."""
     original: Scene | None = None
     """The untextured scene, if another tool changed the mesh. Cameras are placed in it."""
+    recent: Recent = NOTHING_RECENT
 
     @classmethod
     def load(
@@ -44,6 +48,7 @@ class TexturedScene:
         camera_mode: str = "auto",
         original: Scene | None = None,
         names: Sequence[str] = (),
+        recent: Recent = NOTHING_RECENT,
     ) -> Self:
         """`names` give the instances' order, which shared meshes would change."""
         loaded = load(source, materials=True, order=names)
@@ -65,7 +70,12 @@ class TexturedScene:
             scene, order = _adopt_instances(scene, original)
             texture_of = texture_of[order]
         paint = Paint(textures, texture_of, [wrap for _, wrap in index_of])
-        return cls(scene, paint, camera_mode, original)
+        return cls(scene, paint, camera_mode, original, recent)
+
+    @cached_property
+    def reuse(self) -> Reuse:
+        recent = NOTHING_RECENT if self.original else self.recent  # no key covers `original`
+        return Reuse(recent, self.scene, self.paint, self.camera_mode)
 
     @cached_property
     def renderer(self) -> Renderer:
@@ -78,19 +88,9 @@ class TexturedScene:
     @cached_property
     def views(self) -> list[tuple[Image.Image, np.ndarray]]:
         """The fixed views, unlit and anti-aliased, with each pixel's instance (-1 where mixed)."""
-        views = []
-        for camera in self.cameras.overviews(VIEWS):
-            view = self.renderer.view(camera, 2 * VIEW_SIZE)
-            first = view.instance[::2, ::2]
-            pure = (
-                (first == view.instance[1::2, 1::2])
-                & (first == view.instance[::2, 1::2])
-                & (first == view.instance[1::2, ::2])
-            )
-            image = to_image(unlit(view, self.paint)).reduce(2)
-            views.append((image, np.where(pure, first, -1)))
-            heartbeat()
-        return views
+        return draw_overviews(
+            self.renderer, lambda: self.cameras.overviews(VIEWS), VIEW_SIZE, self.reuse
+        )
 
     def color_at(self, face: np.ndarray, barycentric: np.ndarray) -> np.ndarray:
         return self.paint(face, self.scene.interpolate(self.scene.uv, face, barycentric))
@@ -105,27 +105,50 @@ class TexturedScene:
 
     def close_up(self, instance: int) -> Image.Image | None:
         """The instance alone, unlit, cropped and on white; None if it cannot be seen."""
-        view = self._close_view(instance, VIEW_SIZE)
-        if view is None:
-            return None
-        mask = view.instance == instance
-        on_white = np.where(mask[..., None], unlit(view, self.paint), 1)
-        return to_image(on_white).crop(Image.fromarray(mask).getbbox())
+
+        def draw(view: View, mask: np.ndarray) -> np.ndarray:
+            on_white = np.where(mask[..., None], unlit(view, self.paint), 1)
+            return np.asarray(to_image(on_white).crop(Image.fromarray(mask).getbbox()))
+
+        pixels = self._from_close("close-up", instance, VIEW_SIZE, draw)
+        return None if pixels is None else Image.fromarray(pixels)
 
     def visible_colors(self, instance: int) -> np.ndarray | None:
         """(P, 3) sRGB in [0, 1] of its pixels in a small close-up; None if it cannot be seen."""
-        view = self._close_view(instance, PALETTE_VIEW_SIZE)
-        if view is None:
-            return None
-        mask = view.instance == instance
-        return self.paint(view.face[mask], view.uv[mask])
 
-    def _close_view(self, instance: int, size: int) -> View | None:
-        camera = self.cameras.close_up(instance)
-        if camera is None:
+        def colors(view: View, mask: np.ndarray) -> np.ndarray:
+            return self.paint(view.face[mask], view.uv[mask])
+
+        return self._from_close("colours", instance, PALETTE_VIEW_SIZE, colors)
+
+    @cached_property
+    def _close_cameras(self) -> Arrays:
+        """By number, for the instances that can be seen, as `Cameras.to_array` gives them."""
+
+        def compute() -> Arrays:
+            found = {
+                str(each): self.cameras.close_up(each) for each in range(len(self.scene.names))
+            }
+            return {
+                name: Cameras.stack([camera]).to_array() for name, camera in found.items() if camera
+            }
+
+        return self.reuse.of_geometry("close cameras", compute)
+
+    def _from_close(
+        self, kind: str, instance: int, size: int, read: Callable[[View, np.ndarray], np.ndarray]
+    ) -> np.ndarray | None:
+        """What `read` makes of a close view, and of the mask of the instance in it."""
+        if str(instance) not in self._close_cameras:
             return None
-        view = self.renderer.view(camera, size)
-        return view if (view.instance == instance).any() else None
+        [camera] = Cameras.from_array(self._close_cameras[str(instance)])
+
+        def compute() -> Arrays:
+            view = self.renderer.view(camera, size)
+            mask = view.instance == instance
+            return {"seen": read(view, mask)} if mask.any() else {}
+
+        return self.reuse.of_instance(kind, instance, compute, np.array(size)).get("seen")
 
 
 def _adopt_instances(mesh: Scene, original: Scene) -> tuple[Scene, np.ndarray]:

@@ -1,8 +1,9 @@
 """Before any GPU time is spent: can a row's models be had, and which ones are they?"""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from importlib.util import find_spec
+from pathlib import Path
 
 from customtex.errors import InputError
 from customtex.hashing import content_key, file_digest
@@ -47,7 +48,12 @@ def weights_key(settings: Settings, texturing_models: Sequence[str]) -> str:
 
 
 def check_weights(
-    settings: Settings, texturing_models: Sequence[str], *, gpu: bool, download: bool = True
+    settings: Settings,
+    texturing_models: Sequence[str],
+    *,
+    gpu: bool,
+    download: bool = True,
+    digest: Callable[[Path], str] = file_digest,
 ) -> Weights:
     """Find and hash the method's and the metrics' models, downloading those that are missing.
 
@@ -57,7 +63,7 @@ def check_weights(
     weights = Weights(gpu=gpu)
     for model in texturing_models:
         try:
-            weights.models[model] = _identify(model, settings, download)
+            weights.models[model] = _identify(model, settings, download, digest)
         except InputError as error:
             if model not in transfer_models(settings):
                 raise
@@ -83,7 +89,7 @@ def check_weights(
             continue
         if metric.model and metric.model not in unavailable | weights.models:
             try:
-                weights.models[metric.model] = _identify(metric.model, settings, download)
+                weights.models[metric.model] = _identify(metric.model, settings, download, digest)
             except InputError as error:
                 unavailable[metric.model] = str(error)
         if metric.model in unavailable:
@@ -106,9 +112,9 @@ def explain_skips(checked: Iterable[Weights]) -> list[str]:
     ]
 
 
-def _identify(model: str, settings: Settings, download: bool) -> str:
+def _identify(model: str, settings: Settings, download: bool, digest: Callable[[Path], str]) -> str:
     files = model_files(model, settings, download=download).files
-    return content_key(files=[file_digest(file) for file in files])
+    return content_key(files=[digest(file) for file in files])
 
 
 def _require_packages(settings: Settings) -> None:

@@ -91,15 +91,21 @@ class Renderer:
         return self.raycaster.cast(camera.eye, camera.rays(size))
 
     def view(self, camera: Camera, size: int) -> View:
-        hits = self.hits(camera, size)
+        return self._seen(self.hits(camera, size), (size, size))
+
+    def along(self, eye: np.ndarray, rays: np.ndarray) -> View:
+        """For any (rows, columns, 3) rays."""
+        return self._seen(self.raycaster.cast(eye, rays), rays.shape[:2])
+
+    def _seen(self, hits: Hits, shape: tuple[int, ...]) -> View:
         missed = hits.face < 0
         barycentric = np.where(missed[:, None], 0, hits.barycentric)
         uv = self.scene.interpolate(self.scene.uv, hits.face, barycentric)
         return View(
-            face=hits.face.reshape(size, size),
-            instance=np.where(missed, -1, self.scene.instance[hits.face]).reshape(size, size),
-            part=np.where(missed, -1, self.scene.part[hits.face]).reshape(size, size),
-            barycentric=barycentric.reshape(size, size, 2),
-            uv=uv.reshape(size, size, 2),
-            depth=hits.distance.reshape(size, size),
+            face=hits.face.reshape(shape),
+            instance=np.where(missed, -1, self.scene.instance[hits.face]).reshape(shape),
+            part=np.where(missed, -1, self.scene.part[hits.face]).reshape(shape),
+            barycentric=barycentric.reshape(*shape, 2),
+            uv=uv.reshape(*shape, 2),
+            depth=hits.distance.reshape(shape),
         )

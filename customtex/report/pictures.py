@@ -1,5 +1,7 @@
 """The pictures of one scene that people look at. Metrics render their own."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ from PIL import Image, ImageColor, ImageOps
 from customtex.export.part_record import PartRecord
 from customtex.heartbeat import heartbeat
 from customtex.metrics.inputs import ScoringInputs
+from customtex.metrics.reuse import Arrays
 from customtex.render.preview.finishes import Finishes
 from customtex.render.preview.frame import Frame
 from customtex.render.preview.studio import Studio
@@ -21,6 +24,7 @@ CELL = 256
 """Side of each picture in `instances.jpg`."""
 TALLEST_JPEG = 65_000
 COLUMNS = ("reference", "result", "parts")
+NO_COLORS = np.zeros((0, 3), np.float32)
 PART_COLORS = (
     *("#8fb4e3", "#f2a553", "#6cc08b", "#d8688f", "#a98bd6"),
     *("#e3d15c", "#4fc1c9", "#b07b57", "#b5d16b", "#a5a9b0"),
@@ -45,8 +49,10 @@ def draw_pictures(
     # A single view is for the gallery, which shows it small.
     thumbnails_across = 3 if all_previews else 2
     width = OVERVIEW_SIZE * thumbnails_across // 3
-    for number, (camera, lamp) in enumerate(shots):
-        image = studio.draw(Frame(camera, width, round(width / ASPECT)), lamp)
+    frames = [Frame(camera, width, round(width / ASPECT)) for camera, _ in shots]
+    with ThreadPoolExecutor(1 if inputs.settings.low_memory else 2) as pool:
+        images = list(pool.map(studio.draw, frames, [lamp for _, lamp in shots]))
+    for number, image in enumerate(images):
         image.save(folder / f"overview-{number}.png", compress_level=2)
         if number == 0:
             image.reduce(thumbnails_across).save(folder / "thumbnail.jpg", quality=85)
@@ -76,21 +82,33 @@ def _draw_instances(
     sheet = Image.new("RGB", (len(COLUMNS) * CELL, max(1, len(instances)) * CELL), "white")
     legends = []
     for row, instance in enumerate(instances):
-        camera, lamp = framing.close_up(instance)
-        frame = Frame(camera, CELL, CELL)
-        alone = studio.alone(instance)
         reference = ImageOps.pad(inputs.references[instance].image, (CELL, CELL), color="white")
-        strip = [reference, alone.draw(frame, lamp)]
+        faces = scene.face_ranges[instance]
+        colors = NO_COLORS
         legend: list[dict[str, str]] = []
         if record and (part := record.find(scene, instance)) is not None:
-            colors, legend = _color_parts(part, scene.areas[scene.face_ranges[instance]], record)
-            strip.append(alone.draw_colored(frame, colors))
+            colors, legend = _color_parts(part, scene.areas[faces], record)
         legends.append(legend)
-        for column, picture in enumerate(strip):
+        draw = partial(_draw_alone, studio, framing, instance, colors)
+        finishes = [values[faces] for values in vars(studio.finishes).values()]
+        reuse = inputs.textured.reuse
+        cells = reuse.of_instance("preview", instance, draw, np.array(CELL), colors, *finishes)
+        for column, picture in enumerate([reference, *map(Image.fromarray, cells.values())]):
             sheet.paste(picture, (column * CELL, row * CELL))
         heartbeat()
     sheet.save(path, quality=88)
     return {"instances": instances, "columns": COLUMNS, "parts": legends}
+
+
+def _draw_alone(studio: Studio, framing: Framing, instance: int, colors: np.ndarray) -> Arrays:
+    """The instance lit and, if its faces are given colours, in those."""
+    camera, lamp = framing.close_up(instance)
+    frame = Frame(camera, CELL, CELL)
+    alone = studio.alone(instance)
+    cells = {"result": np.asarray(alone.draw(frame, lamp))}
+    if len(colors):
+        cells["parts"] = np.asarray(alone.draw_colored(frame, colors))
+    return cells
 
 
 def _color_parts(

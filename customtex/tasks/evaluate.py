@@ -167,7 +167,9 @@ class EvaluateTask(Task[ScoreResult]):
         source = Source(path, up=facts.up, unit=facts.metres)
         if isinstance(self.mesh, Artifact):
             source = facts.exported(path)
-        textured = TexturedScene.load(source, self.config.cameras, original, facts.names)
+        textured = TexturedScene.load(
+            source, self.config.cameras, original, facts.names, context.recent
+        )
         references = self.references.references
         needs_pictures = self.metrics or self.previews == "all"
         pictures, slots = references.pictures(context.memo) if needs_pictures else ([], [])

@@ -3,9 +3,12 @@
 from dataclasses import replace
 from itertools import count
 
+from upath import UPath
+
 from customtex.errors import InputError
 from customtex.files import AnyPath
 from customtex.flow.attempt import Attempt
+from customtex.flow.cache.digests import DigestCache
 from customtex.flow.cache.lease import Lease
 from customtex.flow.executors.runner import run_job
 from customtex.flow.job import Job
@@ -26,11 +29,12 @@ from customtex.tasks.context import ModelCache
 
 def texture_scene(row: Row, out: AnyPath) -> Outcome:
     """Raises InputError for a fault in the inputs."""
-    weights = _check_weights(row.settings)
+    digests = DigestCache(out / "cache")
+    weights = _check_weights(row.settings, digests)
     # Before the lease as well, so that a refusal leaves nothing behind in a folder of the user's.
     Pipeline(row, weights, Workspace.open(out, [row], dry_run=True), out).check_folder()
     with Lease(out) as lease:
-        return _run_row(row, weights, lease, out)
+        return _run_row(row, weights, lease, digests, out)
 
 
 def evaluate_mesh(row: Row, out: AnyPath, id_is_given: bool) -> Outcome:
@@ -47,7 +51,8 @@ def evaluate_mesh(row: Row, out: AnyPath, id_is_given: bool) -> Outcome:
         raise InputError(faults[0])
     require_apart(out, RUN_FILES, row.locations())
     require_free_of_tables(out)
-    weights = _check_weights(row.settings)
+    digests = DigestCache(out / "cache")
+    weights = _check_weights(row.settings, digests)
     with Lease(out) as lease:
         tables = Tables(out)
         presets = tables.presets()
@@ -56,7 +61,7 @@ def evaluate_mesh(row: Row, out: AnyPath, id_is_given: bool) -> Outcome:
         ids = (row.id if number == 1 else f"{row.id}-{number}" for number in count(1))
         candidates = (replace(row, id=row_id) for row_id in ids)
         row = next(candidate for candidate in candidates if _is_id_free(candidate, out, presets))
-        outcome = _run_row(row, weights, lease, out / "scenes" / row.id)
+        outcome = _run_row(row, weights, lease, digests, out / "scenes" / row.id)
         tables.add_row(outcome)
         write_overviews(out)
     return outcome
@@ -78,15 +83,22 @@ def _is_id_free(row: Row, out: AnyPath, presets: dict[str, str]) -> bool:
     return str(row.textured) in earlier["sha256"]  # as customtex 0.1 recorded it
 
 
-def _check_weights(settings: Settings) -> Weights:
+def _check_weights(settings: Settings, digests: DigestCache) -> Weights:
     gpu = has_gpu()
     if settings.device == "cuda" and not gpu:
         raise no_local_gpu_error(settings)
-    return check_weights(settings, texturing_models(settings), gpu=gpu)
+    return check_weights(
+        settings,
+        texturing_models(settings),
+        gpu=gpu,
+        digest=lambda file: digests.hash(UPath(file)).sha256,
+    )
 
 
-def _run_row(row: Row, weights: Weights, lease: Lease, folder: AnyPath) -> Outcome:
-    workspace = Workspace.open(lease.out, [row])
+def _run_row(
+    row: Row, weights: Weights, lease: Lease, digests: DigestCache, folder: AnyPath
+) -> Outcome:
+    workspace = replace(Workspace.open(lease.out, [row]), digests=digests)
     pipeline = Pipeline(row, weights, workspace, folder)
     outcome = pipeline.outcome
     with ProgressMeter([row], lease) as meter:
