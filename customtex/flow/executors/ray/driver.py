@@ -113,7 +113,7 @@ class Driver:
                 self._scheduler.poll()
 
     def _open_pipeline(self, row: Row) -> Pipeline:
-        weights = self._weights[preflight.row_weights_key(row.settings)]
+        weights = self._weights[row.id]
         return Pipeline(row, weights, self._workspace, self._lease.out / "scenes" / row.id)
 
     def _snapshot(self, running: Collection[str] = ()) -> Callable[[], None]:

@@ -36,13 +36,18 @@ def check_output_folder(manifest: Manifest, out: AnyPath) -> None:
     require_free_of_tables(out)
 
 
-def row_weights_key(settings: Settings) -> str:
-    return weights_key(settings, texturing_models(settings))
-
-
 def check_models(manifest: Manifest, here: bool) -> dict[str, Weights]:
-    """By `row_weights_key`. On a cluster a worker checks them, since the driver needs none."""
-    distinct = {row_weights_key(row.settings): row.settings for row in manifest.rows}
+    """By the row's id. On a cluster a worker checks them, since the driver needs none."""
+    keys = {
+        row.id: weights_key(row.settings, texturing_models(row.settings)) for row in manifest.rows
+    }
+    checked = _check_each({keys[row.id]: row.settings for row in manifest.rows}, manifest, here)
+    return {row_id: checked[key] for row_id, key in keys.items()}
+
+
+def _check_each(
+    distinct: dict[str, Settings], manifest: Manifest, here: bool
+) -> dict[str, Weights]:
     needy = next((row.settings for row in manifest.rows if row.settings.needs_gpu), None)
     if here:
         gpu = has_gpu()
