@@ -20,8 +20,9 @@ from customtex.methods.draft.analysis import ReferencePicture
 from customtex.methods.draft.labels import plain_color
 from customtex.methods.draft.lighting import without_lighting
 from customtex.methods.draft.paint import paint
+from customtex.methods.draft.pattern import Pattern
 from customtex.methods.draft.plan import GEOMETRY, plan_draft
-from customtex.methods.draft.tiling import tileable
+from customtex.methods.draft.tiling import mottle, tileable
 from customtex.methods.draft.unfold import Unfolding
 from customtex.metrics.color import difference
 from customtex.metrics.textured import TexturedScene
@@ -167,6 +168,27 @@ def test_stripes_stand_upright_at_their_scale_across_seams(tmp_path):
 def test_detail_finer_than_a_texel_becomes_its_mean(layout, tmp_path):
     picture = save_picture(tmp_path / "a.png", (0, 0, 0), (255, 255, 255))
     assert back_wall(layout, wall=Reference(picture, scale=0.031)) == pytest.approx(0.5, abs=0.08)
+
+
+def test_grain_is_taken_from_the_wood_and_not_from_a_smooth_neighbour():
+    wood = np.array([0.75, 0.65, 0.55], np.float32)
+    streaks = 1 + 0.05 * np.random.default_rng(0).standard_normal((200, 1, 1), np.float32)
+    pixels = np.full((200, 200, 3), 0.72, np.float32)
+    pixels[:, 110:] = wood * streaks
+    pattern = Pattern.from_surface(pixels, np.ones((200, 200), bool), wood)
+    assert pattern.streaks == 1
+    assert pattern.tile.std(0).min() > 3
+
+
+def test_a_nap_has_no_lattice_and_no_blotches_of_colour():
+    rng = np.random.default_rng(0)
+    grey = 0.5 + 0.03 * rng.standard_normal((30, 30, 1))
+    blue_noise = 0.03 * rng.standard_normal((30, 30, 1)) * (0.11, 0, -0.3)
+    tile = mottle((grey + blue_noise).astype(np.float32))
+    assert np.ptp(tile, axis=2).mean() < 0.1 * tile.std()
+    wave = tile[..., 1] - tile[..., 1].mean()
+    correlation = np.fft.irfft2(np.abs(np.fft.rfft2(wave)) ** 2)
+    assert correlation[10:-10].max() < 0.2 * correlation[0, 0]
 
 
 def test_a_painting_shows_its_picture_once_and_the_right_way_round(tmp_path):

@@ -171,6 +171,22 @@ def test_a_painting_goes_on_each_canvas_inside_its_frame(tmp_path):
         assert np.ptp(frame, axis=0).max() == 0
 
 
+@pytest.mark.parametrize("rotate", [0, 90])
+def test_a_painting_of_another_shape_is_cropped_rather_than_squeezed(tmp_path, rotate):
+    scene = bare(built("painting", body=[[(0, 0, 0), (0.5, 1.5, 0.01)]]))
+    y, x = np.ogrid[-100:100, -150:150]
+    disc = np.where((np.hypot(y, x) < 30)[..., None], RED, BLUE).astype(np.uint8)
+    disc[:, ::2] //= 2  # no backdrop
+    Image.fromarray(disc).save(tmp_path / "a.png")
+    draft = drafted(scene, {"painting": Reference(UPath(tmp_path / "a.png"), rotate=rotate)})
+    steps = np.linspace(-0.24, 0.24, 97)
+    width, height = (
+        (seen(scene, draft, (0.25, 0.75) + np.outer(steps, way)).argmax(1) == 0).sum()
+        for way in np.eye(2)
+    )
+    assert height / width == pytest.approx(1.5, abs=0.1)
+
+
 def test_a_wall_with_a_dado_runs_once_from_floor_to_ceiling(tmp_path):
     pixels = np.full((120, 160, 3), YELLOW, np.uint8)
     pixels[80:] = BLUE

@@ -13,6 +13,7 @@ GRID = 48
 CANDIDATES = 64
 NARROWEST = 5
 """Anything longer for its width is a rail of the frame."""
+MOST_STRETCH = 1.5
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,12 @@ class Canvas:
     def position(self, points: np.ndarray) -> np.ndarray:
         """In [0, 1]² within the opening."""
         return (points @ self.axes[:2].T - self.opening[0]) / np.ptp(self.opening, axis=0)
+
+    def share_shown(self, aspect: float) -> np.ndarray:
+        """Of a picture's width and height. One of quite another shape is cropped."""
+        width, height = np.ptp(self.opening, axis=0)
+        widening = width / height / aspect
+        return np.minimum(1, MOST_STRETCH * np.array([widening, 1 / widening]))
 
 
 def _picture_axes(facing: np.ndarray, level: np.ndarray) -> np.ndarray:
@@ -73,10 +80,13 @@ def _opening(shape: Shape, region: int, axes: np.ndarray) -> np.ndarray | None:
     return opening if filled and sides.max() < NARROWEST * sides.min() else None
 
 
-def hang(shape: Shape, corners: np.ndarray, viewer: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def hang(
+    shape: Shape, corners: np.ndarray, viewer: np.ndarray, aspect: float
+) -> tuple[np.ndarray, np.ndarray]:
     """Which faces show the picture, and their (F, 3, 2) places in it. The others are frame.
 
-    `corners` are the object's in its room, where `viewer` is.
+    `corners` are the object's in its room, where `viewer` is. `aspect` is the picture's width over
+    its height.
     """
     normals = normals_and_areas(corners)[0]
     towards = np.einsum("fc,fc->f", normals, viewer - corners[:, 0])
@@ -93,7 +103,7 @@ def hang(shape: Shape, corners: np.ndarray, viewer: np.ndarray) -> tuple[np.ndar
         wrapped = np.abs(place[component] - 0.5).max() < 0.52
         faces = component if wrapped else own
         shown |= faces
-        positions[faces] = place[faces]
+        positions[faces] = 0.5 + (place[faces] - 0.5) * canvas.share_shown(aspect)
     if not shown.any():
         return ~shown, fit_once(corners, viewer, wide=True)
     return shown, positions

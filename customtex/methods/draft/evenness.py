@@ -19,10 +19,12 @@ def evened(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
     step = _step(mask)
     small = pixels[::step, ::step].astype(np.float32)
     inside = mask[::step, ::step]
-    broad = _patterned(small.mean(-1, keepdims=True), inside, BUSY)
+    broad = _patterned(_edge_density(small.mean(-1, keepdims=True), inside), BUSY)
     # A change of hue alone is as often a border, unless the whole object is full of them.
-    if broad.sum() < MOST * inside.sum() and is_patterned_all_over(pixels, mask):
-        broad = _patterned(small, inside, BUSY / 2)  # its quieter stretches too
+    if broad.sum() < MOST * inside.sum():
+        in_color = _edge_density(small, inside)
+        if _is_all_over(in_color, inside):
+            broad = _patterned(in_color, BUSY / 2)  # its quieter stretches too
     if not broad.any():
         return pixels
 
@@ -36,19 +38,27 @@ def evened(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
 def is_patterned_all_over(pixels: np.ndarray, mask: np.ndarray) -> bool:
     step = _step(mask)
     mask = mask[::step, ::step]
-    return bool(_patterned(pixels[::step, ::step], mask, BUSY).sum() > MOST * mask.sum())
+    return _is_all_over(_edge_density(pixels[::step, ::step], mask), mask)
+
+
+def _is_all_over(density: np.ndarray, mask: np.ndarray) -> bool:
+    return bool(_patterned(density, BUSY).sum() > MOST * mask.sum())
 
 
 def _step(mask: np.ndarray) -> int:
     return 1 + (max(mask.shape) - 1) // WORKING_SIZE
 
 
-def _patterned(pixels: np.ndarray, mask: np.ndarray, busy: float) -> np.ndarray:
+def _edge_density(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """The share of edge pixels round each pixel; 0 outside the mask."""
     inside = ndimage.minimum_filter(mask, 3)
     edges = inside & (ndimage.morphological_gradient(pixels, (3, 3, 1)).max(-1) > STEP)
-    density = _local_mean(edges[..., None], inside)[..., 0]
+    return _local_mean(edges[..., None], inside)[..., 0] * inside
+
+
+def _patterned(density: np.ndarray, busy: float) -> np.ndarray:
     # Rails and legs are all edge, and too thin to have a pattern.
-    return ndimage.grey_opening(inside & (density > busy), WINDOW // 2)
+    return ndimage.grey_opening(density > busy, WINDOW // 2)
 
 
 def _local_mean(values: np.ndarray, mask: np.ndarray) -> np.ndarray:

@@ -200,7 +200,10 @@ class _Planner:
         return Unfolding.of(thing.corners, self._seen_sides[thing.faces]).flat
 
     def _painting(self, thing: SceneObject, picture: ReferencePicture, degrees: float) -> Placement:
-        shown, positions = hang(thing.shape, thing.corners, self._viewer)
+        height, width = picture.artwork.pixels.shape[:2]
+        is_on_its_side = round(degrees / 90) % 2
+        aspect = height / width if is_on_its_side else width / height
+        shown, positions = hang(thing.shape, thing.corners, self._viewer, aspect)
         frame = Placement.plain(labels.plain_color("frame", "dark"), len(shown))
         canvas = Placement.of_tile(picture.artwork, 0.5 + turned(positions[shown] - 0.5, degrees))
         return Placement.layered(len(shown), [(slice(None), frame), (shown, canvas)])

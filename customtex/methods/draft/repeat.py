@@ -46,7 +46,7 @@ def _autocorrelation(grey: np.ndarray) -> np.ndarray:
 
 
 def _correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """As `scipy.signal.correlate`, whose module takes a second to import."""
+    """As `scipy.signal.correlate`, whose module adds half a second to every start."""
     height, width = (2 * side - 1 for side in first.shape)
     padded = [fft.next_fast_len(side, real=True) for side in (height, width)]
     spectrum = fft.rfft2(first, padded) * fft.rfft2(second[::-1, ::-1], padded)

@@ -1,16 +1,20 @@
-"""Make a picture larger, by quilting or as grain, and make it repeat without a seam."""
+"""Make a picture larger, by quilting or as noise, and make it repeat without a seam."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
+from customtex.methods.draft.lighting import LUMA
+
 BLOCKS = 5
 """Along each side of a quilt."""
 CANDIDATES = 12
 """Along each side of the patch."""
-OCTAVES = (1, 2.5, 6)
-"""Enlargements at which a grain is drawn. A small patch shows only the finest."""
+GRAIN_OCTAVES = {1: 1, 2.5: 1, 6: 1.0}
+"""Enlargements at which a patch is drawn, and how strongly. A small one shows only the finest."""
+MOTTLE_OCTAVES = {1: 1, 3.5: 0.6}
 GRAIN_SIZE = 512
+MOTTLE_SIZE = 256
 GRAIN_LENGTH = 4
 """How much streaks are drawn out, as a patch cuts them short."""
 GRAIN_CONTRAST = 0.05
@@ -97,21 +101,38 @@ def quilt(patch: np.ndarray) -> np.ndarray:
 
 
 def grain(patch: np.ndarray) -> np.ndarray:
-    """From level streaks, noise with their spectrum (Galerne's random phases). It tiles.
+    """From level streaks. Quilted from a few of them, wood would look like corduroy."""
+    side = min(GRAIN_SIZE, 16 * len(patch))
+    return _noise_like(patch, side, GRAIN_OCTAVES, GRAIN_LENGTH)
 
-    Quilted from a few streaks, wood would look like corduroy.
-    """
+
+def mottle(patch: np.ndarray) -> np.ndarray:
+    """From a quiet patch with no direction. In a quilt, its few specks would recur as a lattice."""
+    side = min(MOTTLE_SIZE, 8 * len(patch))
+    return _noise_like(patch, side, MOTTLE_OCTAVES, length=1)
+
+
+def _noise_like(
+    patch: np.ndarray, side: int, octaves: dict[float, float], length: float
+) -> np.ndarray:
+    """Noise with the patch's spectrum (Galerne's random phases), drawn out across. It tiles."""
     rng = np.random.default_rng(0)
     mean = patch.mean((0, 1))
-    side = fft.next_fast_len(max(2 * len(patch), min(GRAIN_SIZE, 16 * len(patch))), real=True)
-    spectrum = np.zeros((side, side // 2 + 1, 3), np.complex64)
+    side = fft.next_fast_len(max(2 * len(patch), side), real=True)
     usual = 2 * np.median(np.abs(patch - mean))  # a moulding is a few strong lines, and no grain
-    for zoom in (zoom for zoom in OCTAVES if zoom * len(patch) < side):
-        longer = min(GRAIN_LENGTH * zoom, side / patch.shape[1])
-        streaks = ndimage.zoom((patch - mean).clip(-usual, usual), (zoom, longer, 1), order=1)
-        window = np.outer(*(np.hanning(n + 2)[1:-1] for n in streaks.shape[:2]))[..., None]
-        streaks = (streaks * window / np.linalg.norm(window)).astype(np.float32)
-        part = fft.rfft2(streaks, (side, side), axes=(0, 1))
-        spectrum += part * fft.rfft2(rng.standard_normal((side, side), np.float32))[..., None]
-    noise = fft.irfft2(spectrum, (side, side), axes=(0, 1))
+    detail = (patch - mean).clip(-usual, usual)
+    # Colour that does not go with lightness is mostly JPEG's noise, and would become blotches.
+    grey = detail @ LUMA
+    tint = grey.ravel() @ detail.reshape(-1, 3) / (np.square(grey).sum() + 1e-12)
+    spectrum = np.zeros((side, side // 2 + 1), np.complex64)
+    for zoom, strength in octaves.items():
+        if zoom * len(patch) >= side:
+            break
+        longer = min(length * zoom, side / patch.shape[1])
+        sample = ndimage.zoom(grey, (zoom, longer), order=1)
+        window = np.outer(*(np.hanning(n + 2)[1:-1] for n in sample.shape))
+        sample = (sample * window * strength / np.linalg.norm(window)).astype(np.float32)
+        phases = fft.rfft2(rng.standard_normal((side, side), np.float32))
+        spectrum += fft.rfft2(sample, (side, side)) * phases
+    noise = fft.irfft2(spectrum, (side, side))[..., None] * tint
     return (mean + noise / max(1, noise.std() / GRAIN_CONTRAST)).clip(0, 1).astype(np.float32)

@@ -21,6 +21,7 @@ def shows_whole_wall(image: Image.Image) -> bool:
         return False
     steps = np.linalg.norm(np.median(lab[2:] - lab[:-2], axis=1), axis=-1)
     height = max(RAIL, 0.2 * steps.max(), 5 * np.median(steps))
+    # As `scipy.signal.find_peaks`, whose module adds half a second to every start.
     is_peak = (steps == ndimage.maximum_filter1d(steps, 5)) & (steps >= height)
     peaks = np.flatnonzero(is_peak[1:-1] & (steps[1:-1] > steps[:-2])) + 1
     rails = (peaks + 1.5) / SIZE
