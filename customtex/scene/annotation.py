@@ -104,7 +104,7 @@ def _tightest_upright_axes(points: np.ndarray) -> np.ndarray:
     outline = plan[ConvexHull(plan, qhull_options="QJ").vertices]
     edges = outline - np.roll(outline, 1, 0)
     angles = (np.arctan2(edges[:, 1], edges[:, 0]) + np.pi / 4) % (np.pi / 2) - np.pi / 4
-    angles = np.append(0, np.unique(angles.round(4)))
+    angles = np.append([0], np.unique(angles.round(4)))
     cos = np.cos(angles)
     sin = np.sin(angles)
     areas = np.ptp(outline @ [cos, sin], axis=0) * np.ptp(outline @ [-sin, cos], axis=0)

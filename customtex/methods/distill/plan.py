@@ -71,7 +71,7 @@ class ViewPlan(nn.Module):
         rng = np.random.default_rng([self.seed, steps_done])
         agreement = np.linalg.norm(pull[:, :3], axis=1) / (pull[:, 3] + 1e-30)
         neglect = 1 / (1 + pull[:, 4] / (pull[:, 4].mean() + 1e-30))
-        cell_weight = np.append(agreement + neglect, 0)  # the last is for rays that hit nothing
+        cell_weight = np.append(agreement + neglect, [0])  # the last is for rays that hit nothing
         weight = cell_weight[self.cells].mean(1, dtype=float) ** 2 + 1e-9
         planned = self.order[steps_done + ROUND : steps_done + 2 * ROUND]
         planned[:] = torch.tensor(rng.choice(len(weight), len(planned), p=weight / weight.sum()))

@@ -85,7 +85,7 @@ class TrainingViews(Dataset[TrainingView]):
     def __getitem__(self, camera: int) -> TrainingView:
         settings = self.settings
         view = self.renderer.view(self.cameras[camera], settings.render_size)
-        label_slot = np.append(self.regions.label_slots, -1)[view.part]
+        label_slot = np.append(self.regions.label_slots, [-1])[view.part]
         conditioning = ViewConditioning(
             depth=torch.from_numpy(depth_condition(view.depth))[None, None],
             references=self._picture_masks(view),
@@ -116,7 +116,7 @@ class TrainingViews(Dataset[TrainingView]):
         strength = self.settings.reference_strength
         if self.settings.divide_by_instances:
             strength /= max(1, sum(slot >= 0 for slot in regions.image_slots))
-        set_slot = np.append(regions.image_slots, -1)[view.part]
+        set_slot = np.append(regions.image_slots, [-1])[view.part]
         slots, shares = area_masks(set_slot, self.downscale, strength)
         image_sets = [regions.image_sets[slot] for slot in slots]
         counts = torch.tensor([len(images) for images in image_sets], dtype=torch.long)

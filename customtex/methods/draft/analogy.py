@@ -168,7 +168,7 @@ def _share_pixels(
     """(H, W) faces. The pixels of a cell are dealt out among the faces that it is paired with."""
     counts = np.bincount(cells, minlength=GRID**2)
     starts = np.cumsum(counts) - counts
-    by_cell = np.append(faces[np.argsort(cells, kind="stable")], -1)
+    by_cell = np.append(faces[np.argsort(cells, kind="stable")], [-1])
     dealt = starts[pixel_cell] + (rng.random(pixel_cell.shape) * counts[pixel_cell]).astype(int)
     return np.where(counts[pixel_cell] > 0, by_cell[dealt], -1).astype(np.int32)
 

@@ -134,7 +134,7 @@ def _read(
     x = flat[:, 0].astype(np.int32).clip(0, width - 1)
     y = flat[:, 1].astype(np.int32).clip(0, height - 1)
     pixel = y * width + x
-    twins = np.append(shape.twin_regions, -1)
+    twins = np.append(shape.twin_regions, [-1])
     shown = np.flatnonzero(twins.take(source.region.take(pixel)) == twins.take(region))
     planes = shape.planes.take(match.face.take(pixel[shown]), 1)
     off = np.einsum("pc,cp->p", points.take(shown, 0), planes[:3]) + planes[3]
