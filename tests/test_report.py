@@ -39,10 +39,11 @@ def out(tmp_path_factory):
     rows |= {"scene": ["room.glb", "room.glb", "<b>.glb"], "references": "refs"}
     rows["remark"] = "</script><i>"
     pd.DataFrame(rows).to_csv(folder / "m.csv")
+    settings = QUICK | {"metrics": "color_error,palette_error", "usd": True, "occlusion": True}
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(folder))
         without_ray(patch)
-        customtex.run(folder / "m.csv", folder / "first", **QUICK, usd=True, occlusion=True)
+        customtex.run(folder / "m.csv", folder / "first", **settings)
     return (folder / "first").rename(folder / "moved")
 
 
@@ -87,7 +88,7 @@ def test_from_disk_it_shows_failures_first_and_each_scene(out, page):
     page.fill("#filter", "mini")
     expect(page.locator("#rows tr")).to_have_count(1)
     page.get_by_role("link", name=ODD).click()
-    for text in ("not Stable Diffusion", "sofa · color_error", "step 4", "semantic", "--serve"):
+    for text in ("not Stable Diffusion", "sofa · palette_error", "step 4", "semantic", "--serve"):
         expect(page.locator("#scene")).to_contain_text(text)
     expect(page.locator(".look", has_text="quick")).to_contain_text("draft")
     links = page.eval_on_selector_all(".files a", "links => links.map((link) => link.href)")
@@ -103,15 +104,25 @@ def test_from_disk_it_shows_failures_first_and_each_scene(out, page):
 
 
 def test_the_worst_object_comes_first_and_is_marked(out, page):
-    errors = (
-        customtex.read_results(out, "instances").query("id == @ODD").dropna(subset="color_error")
-    )
+    instances = customtex.read_results(out, "instances")
+    errors = instances.query("id == @ODD").dropna(subset="palette_error")
     open_report(page, out)
     page.get_by_role("link", name=ODD).click()
-    worst_first = errors.sort_values("color_error", ascending=False).instance
+    worst_first = errors.sort_values("palette_error", ascending=False).instance
     expect(page.locator(".object b")).to_have_text(list(worst_first))
-    expect(page.locator(".object").first).to_contain_text("worst color_error")
+    expect(page.locator(".object").first).to_contain_text("worst palette_error")
     assert page.locator(".strip").first.bounding_box()["height"] >= 256
+
+
+def test_each_object_is_also_shown_as_it_was_scored(out, page):
+    open_report(page, out)
+    page.get_by_role("link", name="quick").click()
+    heads = page.locator(".strip-heads").first.locator("span")
+    expect(heads.nth(2)).to_have_text("as scored")
+    sheet = np.asarray(Image.open(out / "scenes/quick/views/instances.jpg"), float)
+    cell = sheet.shape[1] // heads.count()
+    middles = sheet[cell // 2 :: cell, 2 * cell + cell // 2]
+    assert middles == pytest.approx(np.array([RED, BLUE]), abs=8)  # unlit
 
 
 def test_a_large_run_is_readable_at_any_width_in_every_view(large, page):

@@ -1,5 +1,6 @@
 """The pictures of one scene that people look at. Metrics render their own."""
 
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -23,7 +24,10 @@ OVERVIEW_SIZE = 560
 CELL = 256
 """Side of each picture in `instances.jpg`."""
 TALLEST_JPEG = 65_000
-COLUMNS = ("reference", "result", "parts")
+AS_SCORED = "as scored"
+COLUMNS = ("reference", "result", AS_SCORED, "parts")
+CLOSE_UP_METRICS = {"dino_i", "palette_error", "clip_i"}
+"""Their camera may see another side than the reference does, which explains many a bad score."""
 NO_COLORS = np.zeros((0, 3), np.float32)
 PART_COLORS = (
     *("#8fb4e3", "#f2a553", "#6cc08b", "#d8688f", "#a98bd6"),
@@ -37,6 +41,7 @@ def draw_pictures(
     finishes: Finishes | None = None,
     parts: PartRecord | None = None,
     all_previews: bool = True,
+    metrics: Collection[str] = (),
 ) -> dict[str, Any]:
     """Gives what the report must know of them, and of the frame that their cameras are in."""
     textured = inputs.textured
@@ -62,7 +67,9 @@ def draw_pictures(
     atlas.save(folder / "atlas.jpg", quality=85)
     sheet: dict[str, Any] = {"instances": []}
     if all_previews:
-        sheet = _draw_instances(inputs, studio, framing, parts, folder / "instances.jpg")
+        scores_close_ups = not CLOSE_UP_METRICS.isdisjoint(metrics)
+        columns = [name for name in COLUMNS if name != AS_SCORED or scores_close_ups]
+        sheet = _draw_instances(inputs, studio, framing, parts, columns, folder / "instances.jpg")
     return {
         **sheet,
         "cameras": [[*camera.eye.tolist(), *camera.pose.target.tolist()] for camera, _ in shots],
@@ -73,16 +80,20 @@ def draw_pictures(
 
 
 def _draw_instances(
-    inputs: ScoringInputs, studio: Studio, framing: Framing, record: PartRecord | None, path: Path
+    inputs: ScoringInputs,
+    studio: Studio,
+    framing: Framing,
+    record: PartRecord | None,
+    columns: list[str],
+    path: Path,
 ) -> dict[str, Any]:
-    """A strip of `COLUMNS` for each instance that has a reference."""
+    """A strip of the columns for each instance that has a reference."""
     scene = studio.scene
     instances = [each for each in inputs.references if scene.areas[scene.face_ranges[each]].any()]
     instances = instances[: TALLEST_JPEG // CELL]
-    sheet = Image.new("RGB", (len(COLUMNS) * CELL, max(1, len(instances)) * CELL), "white")
+    sheet = Image.new("RGB", (len(columns) * CELL, max(1, len(instances)) * CELL), "white")
     legends = []
     for row, instance in enumerate(instances):
-        reference = ImageOps.pad(inputs.references[instance].image, (CELL, CELL), color="white")
         faces = scene.face_ranges[instance]
         colors = NO_COLORS
         legend: list[dict[str, str]] = []
@@ -93,11 +104,16 @@ def _draw_instances(
         finishes = [values[faces] for values in vars(studio.finishes).values()]
         reuse = inputs.textured.reuse
         cells = reuse.of_instance("preview", instance, draw, np.array(CELL), colors, *finishes)
-        for column, picture in enumerate([reference, *map(Image.fromarray, cells.values())]):
-            sheet.paste(picture, (column * CELL, row * CELL))
+        strip = {name: Image.fromarray(pixels) for name, pixels in cells.items()}
+        strip["reference"] = inputs.references[instance].image
+        if AS_SCORED in columns and instance in inputs.close_ups:
+            strip[AS_SCORED] = inputs.close_ups[instance]
+        for name, picture in strip.items():
+            cell = ImageOps.pad(picture, (CELL, CELL), color="white")
+            sheet.paste(cell, (columns.index(name) * CELL, row * CELL))
         heartbeat()
     sheet.save(path, quality=88)
-    return {"instances": instances, "columns": COLUMNS, "parts": legends}
+    return {"instances": instances, "columns": columns, "parts": legends}
 
 
 def _draw_alone(studio: Studio, framing: Framing, instance: int, colors: np.ndarray) -> Arrays:

@@ -197,5 +197,5 @@ class EvaluateTask(Task[ScoreResult]):
             return ScoreResult(**scores.result(), pictured=frame)
         finishes = Finishes.read(path, textured.scene)
         draws_all = self.previews == "all"
-        pictured = draw_pictures(inputs, context.out / "views", finishes, parts, draws_all)
+        pictured = draw_pictures(inputs, context.out / "views", finishes, parts, draws_all, on_cpu)
         return ScoreResult(**scores.result(), pictured=pictured)

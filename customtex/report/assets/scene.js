@@ -51,7 +51,9 @@ function objectCard(row, { instance, position, parts }, pictured, worstBy) {
     make("div", {}, present([instance.reference, instance.treatment, instance.materials]).join(" · ")),
     make("div", {}, parts.map(({ name, color }) => colorKey(name, color))),
   );
-  return make("figure", { className: worstBy ? "object worst" : "object" }, make("div", {}, heads, strip), caption);
+  const pictures = make("div", {}, heads, strip);
+  pictures.style.flexBasis = `${300 * columns.length}px`;
+  return make("figure", { className: worstBy ? "object worst" : "object" }, pictures, caption);
 }
 
 function objectsSection(row, { instances, pictured }) {
