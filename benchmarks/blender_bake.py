@@ -8,6 +8,7 @@ takes one sample of emission, which is the cheapest that Cycles offers. `looks.p
 
 import json
 import sys
+import time
 from pathlib import Path
 
 import bpy
@@ -74,6 +75,7 @@ def main():
         room = import_room(scene)
         for out, pictures in looks.items():
             bake(room, pictures, out)
+            print(f"{time.process_time():.0f} CPU-seconds up to {Path(out).stem}", flush=True)
 
 
 if __name__ == "__main__":

@@ -5,8 +5,8 @@ python -m benchmarks.looks HOUSES MODELS FINISHES WORK [--rooms 6] [--looks 5] [
 
 All get the same rooms and pictures, from cold, at 4096² and without metrics. CPU-seconds are those
 of the whole command: its start, Ray and the workers. With `--copies`, a second command textures the
-houses again under other names, so that no task is cached but models repeat, as in the release.
-The first tiled rows are also exported in each format.
+houses again under other names, so that no task is cached but models repeat, as in the release. It
+writes no previews. The first tiled rows are also exported in each format.
 """
 
 import argparse
@@ -186,7 +186,8 @@ def main():
             for format_name in options.formats:
                 report(format_name, run_export(format_name, work), rows, work / format_name)
         if len(copies):
-            report(f"{name} again", run_customtex(name, copies, SETTINGS[name], ROOT, work), copies)
+            settings = [*SETTINGS[name], "previews=none"]
+            report(f"{name} again", run_customtex(name, copies, settings, ROOT, work), copies)
     if options.released:
         own_sets = for_released(rows, work)
         report_run("released", run_customtex("released", own_sets, [], options.released, work))
