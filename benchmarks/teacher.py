@@ -54,7 +54,7 @@ def shrunk(preset, factor, changes):
         "anchors": full.anchors // factor**2,
         "atlas_size": max(SMALLEST_ATLAS, full.atlas_size // factor),
     }
-    for_teacher = {"share_passes": True, "cuda_graphs": False, "compile": False, "sr_weight": 0}
+    for_teacher = {"share_passes": True, "compile": False, "sr_weight": 0}
     return resolve_settings({"preset": preset, "device": "cpu"}, sizes, for_teacher, changes)
 
 
@@ -83,9 +83,9 @@ def teach(layout, answer, base, settings, varying=False, vae=None):
     unreferenced = InstanceReferences.match(layout.scene.names, {}, {})
     regions = RegionPrompts.of(layout.scene, unreferenced, settings)
     views = TrainingViews(regions, layout.cameras, model.autoencoder.downscale, settings)
-    curve = LearningCurve(answer)
+    curve = LearningCurve(answer, device)
     watching = field.register_forward_hook(
-        lambda _, inputs, colors: curve.add(inputs[0].uv.cpu().numpy(), colors.numpy(force=True))
+        lambda _, inputs, colors: curve.add(inputs[0].uv, colors)
     )
     workers = settings.view_workers if device.type == "cuda" else 0
     for view in views.stream(plan.cameras(0), workers, device):

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import torch
 from matplotlib.figure import Figure
 from PIL import Image
 from skimage.color import deltaE_ciede2000, rgb2lab
@@ -18,7 +19,8 @@ PLAIN = 0.5
 COUNTING_CELLS = 128
 """Views are counted in so many cells along each side of the atlas: too coarse to fall between
 the pixels of a small view."""
-OCTAVES = 24
+SAMPLES = 101
+"""The most pixels of a view that count towards the curve."""
 LEAST_SHARE = 0.005
 """Of all pixels. Fewer lie on too few objects to be a point of the curve."""
 COLUMNS = 3
@@ -33,32 +35,32 @@ def _cells(uv, side):
 class LearningCurve:
     """The error of each training pixel, against the views that its texel has had so far."""
 
-    def __init__(self, answer):
+    def __init__(self, answer, device):
         self.answer = answer
-        self.views = np.zeros((COUNTING_CELLS, COUNTING_CELLS), int)
-        self.pixels = np.zeros_like(self.views)
-        self.error_sums = np.zeros(OCTAVES)
-        self.pixel_sums = np.zeros(OCTAVES)
+        self.views = torch.zeros(COUNTING_CELLS**2, device=device)
+        self.samples = []
+        """Of each view, rows of a pixel's UV, its colour, and its texel's views so far."""
 
+    @torch.no_grad()
     def add(self, uv, colors):
-        """One view, as it was rendered before its own step."""
-        cells = _cells(uv, COUNTING_CELLS)
-        self.views[cells] += 1  # once, however many of its pixels are there
-        np.add.at(self.pixels, cells, 1)
-        errors = deltaE_ciede2000(rgb2lab(colors), rgb2lab(sample_texture(self.answer, uv)))
-        octave = np.log2(self.views[cells]).astype(int)
-        self.error_sums += np.bincount(octave, errors, OCTAVES)
-        self.pixel_sums += np.bincount(octave, minlength=OCTAVES)
+        """One view, as it was rendered before its own step. It does not wait for the device."""
+        x, y = (uv * COUNTING_CELLS).long().clip(0, COUNTING_CELLS - 1).T
+        cells = y * COUNTING_CELLS + x
+        self.views += torch.zeros_like(self.views).index_fill_(0, cells, 1)
+        some = slice(None, None, 1 + len(uv) // SAMPLES)
+        self.samples.append(torch.cat([uv[some], colors[some], self.views[cells[some], None]], 1))
 
     def figures(self):
         """`views` has those of the 5th percentile pixel's texel, and of the median one's."""
-        views = np.quantile(self.views, (0.05, 0.5), weights=self.pixels, method="inverted_cdf")
-        usable = np.flatnonzero(self.pixel_sums >= LEAST_SHARE * self.pixel_sums.sum()).tolist()
+        uv, colors, views = np.split(torch.cat(self.samples).cpu().numpy(), [2, 5], axis=1)
+        errors = deltaE_ciede2000(rgb2lab(colors), rgb2lab(sample_texture(self.answer, uv)))
+        octaves = np.log2(views[:, 0]).astype(int)
+        usable = np.flatnonzero(np.bincount(octaves) >= LEAST_SHARE * len(octaves)).tolist()
+        final_views = self.views.view(COUNTING_CELLS, -1).cpu().numpy()[_cells(uv, COUNTING_CELLS)]
         return {
-            "views": views.tolist(),
+            "views": np.quantile(final_views, (0.05, 0.5)).round().tolist(),
             "error_by_views": {
-                2**octave: round(float(self.error_sums[octave] / self.pixel_sums[octave]), 2)
-                for octave in usable
+                2**octave: round(float(errors[octaves == octave].mean()), 2) for octave in usable
             },
         }
 
@@ -66,8 +68,9 @@ class LearningCurve:
 def score(layout, answer, texture, seen):
     """On what the training saw, through some of its cameras.
 
-    `error` is the surface error. `detail` is the share of the answer's patterns that came back,
-    by regression. `blotches` is the deviation in CIELAB within instances that should be plain.
+    `error` is the surface error, and `texel_error` the same without its blur. `detail` is the share
+    of the answer's patterns that came back, by regression. `blotches` is the deviation in CIELAB
+    within instances that should be plain.
     """
     scene = layout.scene
     cameras = layout.cameras[:: max(1, len(layout.cameras) // CAMERAS)]
@@ -94,6 +97,7 @@ def score(layout, answer, texture, seen):
 
     return {
         "error": round(float(errors.mean()), 2),
+        "texel_error": round(float(deltaE_ciede2000(rgb2lab(true), rgb2lab(found)).mean()), 2),
         "detail": round(float(agreement / energy), 2),
         "blotches": round(float(np.concatenate(blotches).mean() ** 0.5), 2),
         "seen": round(float(covered.sum() / (hits.face >= 0).sum()), 3),
