@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 FIELD = "field.safetensors"
 HASHED_SETTINGS = DistillSettings.model_fields.keys() - ModelSettings.model_fields.keys()
-NEWER_SETTINGS = ("anchors_per_step", "sr_color_fix", "hold_colors")
+NEWER_SETTINGS = ("anchors_per_step", "cut_out_references", "hold_colors", "sr_color_fix")
 """While one is off, a field from before it existed is as good, and has the same key."""
 
 
@@ -64,9 +64,8 @@ class DistillTask(Task[DistillResult]):
 
     def key_inputs(self) -> dict[str, Any]:
         settings = self.config.model_dump(include=HASHED_SETTINGS)
-        if not self.config.cut_out_references or self.config.conditioning == "text":
-            # So a field that was distilled from whole pictures before the setting existed is kept.
-            del settings["cut_out_references"]
+        if self.config.conditioning == "text":
+            settings["cut_out_references"] = False
         if not self.config.sr_weight:
             settings["sr_color_fix"] = False
         for name in NEWER_SETTINGS:
