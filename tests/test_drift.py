@@ -29,12 +29,24 @@ def test_holding_keeps_a_patchs_detail_and_points_its_mean_back(seed, drift):
     torch.manual_seed(seed)
     gradient = torch.randn(200, 3) + torch.randn(3)
     patches = torch.randint(SLOTS - 4, SLOTS, (200,))
-    held = held_gradient(gradient, torch.full((200, 3), drift), patches)
+    grey = torch.full((200, 3), 0.5)
+    held = held_gradient(gradient, grey + drift, grey, patches)
     for patch in patches.unique():
         before = gradient[patches == patch]
         after = held[patches == patch]
         torch.testing.assert_close(after - after.mean(0), before - before.mean(0))
         assert (after.mean(0) * np.sign(drift) >= abs(drift) - 1e-5).all()
+
+
+def test_holding_pulls_back_a_pixels_hue_but_not_its_shade():
+    wood = torch.tensor([0.5, 0.3, 0.1]).repeat(4, 1)
+    greener = torch.tensor([-0.03, 0.05, 0])
+    colors = wood + torch.stack([0.2 * wood[0], -0.2 * wood[0], greener, -greener])
+    gradient = torch.ones(4, 3)
+    held = held_gradient(gradient, colors, wood, patches=torch.zeros(4, dtype=torch.long))
+    assert held[:2].abs().max() < 0.1
+    assert torch.cosine_similarity(held[2], greener, dim=0) > 0.99
+    assert held[2].norm() > 1
 
 
 def test_a_patch_is_small_and_lies_on_one_instance(layout):

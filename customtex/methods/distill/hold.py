@@ -22,6 +22,10 @@ SLOTS = 2**15
 PRIMES = np.array([73_856_093, 19_349_663, 83_492_791])
 TOLERANCE = 0.1
 """A patch whose colour is so far off is pulled back as hard as the priors push a pixel."""
+HUE_TOLERANCE = 0.05
+"""The same for one pixel's hue. A VAE's gradient says little of hue, which drifts into blotches."""
+NEARLY_BLACK = 0.02
+"""Added to a colour, so that black counts as a grey."""
 
 
 class Patches:
@@ -41,13 +45,21 @@ class Patches:
         return torch.from_numpy((cubes @ PRIMES + piece) % SLOTS)
 
 
-def held_gradient(gradient: Tensor, drift: Tensor, patches: Tensor) -> Tensor:
-    """The (P, 3) gradient on colours, with each patch's mean replaced by a pull back.
+def held_gradient(gradient: Tensor, colors: Tensor, base: Tensor, patches: Tensor) -> Tensor:
+    """The (P, 3) gradient on `colors`, with pulls back to those of `base`.
 
-    `drift` is each colour less the base's. The pull is in units of the gradient's own size, which
-    differs from model to model and from step to step.
+    Each patch's mean gradient is replaced by its pull, and each pixel's hue is pulled too. Pulls
+    are in units of the gradient's own size, which differs from model to model and step to step.
     """
-    pull = drift * (gradient.square().mean().sqrt() / TOLERANCE)
-    counted = F.pad(pull - gradient, (0, 1), value=1)
+    size = gradient.square().mean().sqrt()
+    drift = colors - base
+    gradient = gradient + _change_of_hue(drift, base) * (size / HUE_TOLERANCE)
+    counted = F.pad(drift * (size / TOLERANCE) - gradient, (0, 1), value=1)
     sums = counted.new_zeros(SLOTS, 4).index_add_(0, patches, counted)[patches]
     return gradient + sums[:, :3] / sums[:, 3:]
+
+
+def _change_of_hue(drift: Tensor, base: Tensor) -> Tensor:
+    """The part of `drift` that is not the same colour, lighter or darker."""
+    lighter = F.normalize(base + NEARLY_BLACK, dim=1)
+    return drift - lighter * (drift * lighter).sum(1, keepdim=True)

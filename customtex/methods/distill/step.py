@@ -113,8 +113,9 @@ class Distiller:
         size = self.config.render_size
         colors = self.field(view.points, self._choose_anchors())
         if view.patches is not None and colors.requires_grad:
-            drift = colors.detach() - self.field.base_color(view.points.uv)
-            colors.register_hook(partial(held_gradient, drift=drift, patches=view.patches))
+            base = self.field.base_color(view.points.uv)
+            hold = partial(held_gradient, colors=colors.detach(), base=base, patches=view.patches)
+            colors.register_hook(hold)
         if self.config.view_choice == "unsettled" and colors.requires_grad:
             colors.register_hook(partial(self.plan.record, view.points.uv))
         backdrop = view.backdrop
