@@ -71,6 +71,19 @@ def test_unseen_texels_take_their_own_instances_colour(layout, size):
         assert np.abs(surface_colors(layout.scene, texture, instance) - color.numpy()).max() < 0.01
 
 
+def test_held_instances_keep_their_mean_colour_and_their_new_detail(layout, field):
+    base = np.full((1, 1, 3), (150, 110, 90), np.uint8)
+    held = TextureField(layout.scene, mini(start="draft", hold_colors=True), base)
+    held.load_state_dict(field.state_dict())
+    held.tints.data.normal_(std=0.1)
+    seen = torch.from_numpy(np.arange(256) % 32 < 12)[:, None].expand(256, 256)
+    texture = bake_texture(held, layout, seen, 256)
+    for instance in range(len(layout.scene.names)):
+        colors = 255 * surface_colors(layout.scene, texture, instance)
+        assert np.abs(colors.mean(0) - base[0, 0]).max() < 1.5
+        assert colors.std(0).max() > 5
+
+
 def test_frozen_instances_keep_their_base_bit_for_bit(layout, field):
     base = np.random.default_rng(0).integers(256, size=(256, 256, 3), dtype=np.uint8)
     partly = TextureField(layout.scene, mini(), base, frozen=[0, 1, 2, 4])

@@ -11,11 +11,14 @@ from customtex.heartbeat import heartbeat
 from customtex.layout.record import Layout
 from customtex.methods.distill.bake.fill import Fill
 from customtex.methods.distill.field.texture import TextureField, sort_points
+from customtex.scene.record import Scene
 
 TILE = 2**17
 """Texels evaluated at once."""
 FILL_SAMPLES = 8192
 """At most so many seen texels of each instance decide its fill."""
+DRIFT_SAMPLES = 2048
+"""Points of each instance that measure how far its mean colour has drifted."""
 
 
 def widen(seen: Tensor) -> Tensor:
@@ -50,22 +53,43 @@ def bake_texture(
     heartbeat()
 
     seen = widen(seen)
-    centres = (torch.arange(size, device=device) + 0.5) / size
-    cells = (centres * len(seen)).long()
-    texture = torch.empty(size, size, 3, dtype=torch.uint8)
-    for rows in torch.arange(size).split(max(1, TILE // size)):
-        uv = torch.cartesian_prod(centres[rows], centres).flip(1)
-        face = texel_faces[cells[rows]][:, cells].flatten()
-        visible = seen[cells[rows]][:, cells].flatten()
+
+    def colors_at(uv: Tensor) -> tuple[Tensor, Tensor]:
+        """(P, 3) colours, and the (P,) instances that they lie on."""
+        x, y = (uv * len(seen)).long().clamp(0, len(seen) - 1).T
+        face = texel_faces[y, x]
         instance = face_instance[face]
-        from_field = trained[instance] & visible
-        from_fill = trained[instance] & ~visible
+        from_field = trained[instance] & seen[y, x]
+        from_fill = trained[instance] & ~seen[y, x]
         colors = _evaluate(field, uv, torch.where(from_field, instance, -1), field.base_color(uv))
         colors[from_fill] += fill(uv[from_fill], face[from_fill])
+        return colors, instance
+
+    drift = torch.zeros(len(trained), 3, device=device)
+    if field.holds_colors:
+        # Training holds an instance only as firmly as views show it, so a small one still drifts.
+        uv = _sample_surfaces(layout.scene).to(device)
+        colors, instance = colors_at(uv)
+        drift.index_add_(0, instance, colors - field.base_color(uv))
+        drift /= torch.bincount(instance, minlength=len(drift)).clamp(min=1)[:, None]
+
+    centres = (torch.arange(size, device=device) + 0.5) / size
+    texture = torch.empty(size, size, 3, dtype=torch.uint8)
+    for rows in torch.arange(size).split(max(1, TILE // size)):
+        colors, instance = colors_at(torch.cartesian_prod(centres[rows], centres).flip(1))
+        colors = colors - drift[instance]
         texture[rows] = (colors.clamp(0, 1) * 255).round().byte().view(-1, size, 3).cpu()
         heartbeat()
         progress(int(rows[-1]) / size)
     return texture.numpy()
+
+
+def _sample_surfaces(scene: Scene) -> Tensor:
+    """(P, 2) the UVs of as many points on each instance, spread evenly over its surface."""
+    rng = np.random.default_rng(0)
+    samples = [scene.sample(index, DRIFT_SAMPLES, rng) for index in range(len(scene.names))]
+    uvs = [scene.interpolate(scene.uv, face, barycentric) for face, barycentric in samples]
+    return torch.tensor(np.concatenate(uvs), dtype=torch.float32)
 
 
 def _sample_seen_texels(

@@ -65,6 +65,7 @@ class TextureField(nn.Module):
         self.decoder = AnchorDecoder(self.grid.width, settings)
         self.tints = nn.Parameter(torch.zeros(len(scene.names), 3))
         self.frozen = frozenset(frozen)
+        self.holds_colors = settings.hold_colors
         self.dtype = dtype
         self.low_memory = settings.low_memory
         flat = flatten(scene)
