@@ -19,6 +19,8 @@ TOLERANCE = 0.001
 """Of the model's size, or of its area."""
 LOSSY_TOLERANCE = 0.01
 LOSSY_FORMS = ("draco", "meshopt", "quantized")
+TOO_MANY_OBJECTS = {"NodePerformanceTest"}
+"""We refuse its 10,000, and Blender takes minutes over them."""
 
 
 def measure(triangles):
@@ -72,6 +74,8 @@ def blenders_triangles(path):
 def in_blender(models, out):
     measured = {}
     for path in sorted(models.glob("*/glTF/*.gltf")):
+        if path.parts[-3] in TOO_MANY_OBJECTS:
+            continue
         with tempfile.TemporaryDirectory() as folder:
             try:
                 triangles = blenders_triangles(at_rest(path, Path(folder)))

@@ -19,7 +19,7 @@ from customtex.scene.load import is_gltf, is_house, load_meshes
 from customtex.scene.mtl import MtlMaterial
 from customtex.scene.own import named_materials
 from customtex.scene.record import Mesh, Scene
-from customtex.scene.rows import distinct_indices
+from customtex.scene.rows import distinct_indices, distinct_rows
 from customtex.scene.source import Source
 
 PAINT_SIZE = 1024
@@ -162,9 +162,12 @@ def _with_uvs(scene: Scene, chosen: np.ndarray, corners: np.ndarray) -> Scene:
     """The chosen faces get vertices of their own, with these (N, 3, 2) UVs."""
     old = scene.faces[chosen].ravel()
     uv = np.ascontiguousarray(corners.reshape(-1, 2), np.float32)
-    _, uv_number = np.unique(uv.view(np.int64), return_inverse=True)
-    pairs = old.astype(np.int64) * len(uv) + uv_number.ravel()
-    _, first, new = np.unique(pairs, return_index=True, return_inverse=True)
+    bits = uv.view(np.int64).ravel()
+    used, new = distinct_indices(old)
+    first = np.empty(len(used), np.intp)
+    first[new] = np.arange(len(new))
+    if (bits[first][new] != bits).any():  # some vertex has several UVs, and must be split
+        first, new = distinct_rows(np.column_stack([old, bits]))
     faces = scene.faces.copy()
     faces[chosen] = len(scene.vertices) + new.reshape(-1, 3)
     return replace(
