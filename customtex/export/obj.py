@@ -31,7 +31,9 @@ def write_obj(variants: Variants, path: Path, recent: Recent = NOTHING_RECENT) -
     # Another picture changes the maps, and as a rule nothing here.
     key = content_key(
         scene=variants.scene.content_key(),
-        materials=[library.name, *material_names.values(), array_key(variants.of_face)],
+        library=library.name,
+        materials=[material_names[material] for material in variants.all],
+        of_face=array_key(variants.of_face),
     )
     if last := recent.read("obj", key):
         path.write_bytes(last["text"].data)

@@ -74,7 +74,7 @@ def _wanted(scene: Scene, placement: Placement, texels: np.ndarray) -> np.ndarra
 
 def _telling_pixels(tile: Tile) -> int:
     """How many pixels a tile needs: it is halved for as long as that hardly shows."""
-    pixels = tile.pixels.astype(np.float32)
+    pixels: np.ndarray = tile.pixels.astype(np.float32)
     lost = 0.0
     for _ in range(HALVINGS):
         height, width = pixels.shape[:2]
