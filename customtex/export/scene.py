@@ -41,15 +41,12 @@ def export_scene(
     atlas = AtlasFiles(maps, pngs)
     variants = _with_kept(Variants.find(scene, atlas), original)
 
-    def write_maps_and_glb() -> None:
-        atlas.write(folder)
-        _write_glb(variants, original, folder / "scene.glb")
-
     # Encoders work without the interpreter lock.
     with ThreadPoolExecutor(1 if low_memory else 2) as pool:
-        writing = [pool.submit(write_maps_and_glb)]
+        writing = [pool.submit(_write_glb, variants, original, folder / "scene.glb")]
         if obj:
             writing.append(pool.submit(write_obj, variants, folder / "scene.obj", recent))
+        writing.append(pool.submit(atlas.write, folder))
         for future in writing:
             future.result()
     return finish_export(scene, labels or SceneLabels.of(scene), folder, usd, original)

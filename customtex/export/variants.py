@@ -7,6 +7,7 @@ tracers sample all of one that has any emission as a light.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Lock
 from typing import Any, Protocol
 
 import numpy as np
@@ -37,12 +38,13 @@ class ExportedMaterial(Protocol):
 
 
 class AtlasFiles:
-    """An atlas's maps as PNGs. Each is encoded once."""
+    """An atlas's maps as PNGs. Each is encoded once, whichever thread asks first."""
 
     def __init__(self, maps: MaterialMaps, pngs: Mapping[str, bytes] | None = None) -> None:
         """`pngs` are those that are encoded already, by channel."""
         self.maps = maps
         self._pngs = dict(pngs or {})
+        self._encoding = Lock()
 
     def write(self, folder: Path) -> None:
         for channel in self.maps.channels:
@@ -60,8 +62,9 @@ class AtlasFiles:
         return TileImage(self._pngs[slot.texture], "png", (False, False))
 
     def _png(self, name: str) -> bytes:
-        if name not in self._pngs:
-            self._pngs[name] = encode_png(self.maps[name])
+        with self._encoding:
+            if name not in self._pngs:
+                self._pngs[name] = encode_png(self.maps[name])
         return self._pngs[name]
 
     def _packed(self, texture: str) -> np.ndarray:
