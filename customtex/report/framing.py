@@ -33,7 +33,7 @@ SOLID = 0.5
 """A detail's area, as a share of its width squared."""
 FEWEST_SHOWN = 6
 """Of the samples."""
-LONG = 1.8
+LONG = 1.6
 """The ratio of length to depth from which an instance is shown from its long side."""
 
 
