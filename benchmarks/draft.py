@@ -24,9 +24,9 @@ from customtex.references.instances import InstanceReferences
 from customtex.references.match import specificity
 from customtex.references.sets import Reference
 from customtex.render.paint import Paint
+from customtex.row_settings import Settings
 from customtex.scene.load import load
 from customtex.scene.source import Source
-from customtex.settings import Settings
 
 SETTINGS = Settings(atlas_size=2048, views=300)
 KINDS = {

@@ -20,10 +20,10 @@ from customtex.layout.record import Layout
 from customtex.layout.scenetex import scenetex_cameras
 from customtex.layout.space import random_directions
 from customtex.render.raycast import Renderer
+from customtex.row_settings import Settings
 from customtex.scene.load import load
 from customtex.scene.names import category
 from customtex.scene.source import Source
-from customtex.settings import Settings
 
 POINTS = 20_000
 

@@ -42,10 +42,10 @@ from customtex.references.instances import InstanceReferences
 from customtex.references.sets import read_reference_set
 from customtex.render.raycast import Renderer
 from customtex.report.pictures import draw_pictures
+from customtex.row_settings import resolve_settings
 from customtex.scene.load import load
 from customtex.scene.record import Mesh, Scene
 from customtex.scene.source import Source
-from customtex.settings import resolve_settings
 
 DEMO = Path(__file__).parents[1] / "manifests/demo"
 

@@ -38,10 +38,10 @@ from customtex.methods.distill.weights import ModelRecipe
 from customtex.models.precision import compute_dtype
 from customtex.references.instances import InstanceReferences
 from customtex.references.sets import Reference
+from customtex.row_settings import resolve_settings
 from customtex.scene.load import load
 from customtex.scene.record import Scene
 from customtex.scene.source import Source
-from customtex.settings import resolve_settings
 from tests.checkpoints import timing_size, write_checkpoints
 
 CUDA = torch.cuda.is_available()

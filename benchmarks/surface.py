@@ -30,9 +30,9 @@ from customtex.references.instances import InstanceReferences
 from customtex.references.sets import Reference
 from customtex.render.camera import Cameras
 from customtex.render.paint import sample_texture
+from customtex.row_settings import resolve_settings
 from customtex.scene.obj import read_obj
 from customtex.scene.record import Scene
-from customtex.settings import resolve_settings
 
 CELL = 160
 COLUMNS = 3

@@ -35,9 +35,10 @@ from customtex.methods.draft.plan import plan_draft
 from customtex.models.precision import compute_dtype
 from customtex.references.instances import InstanceReferences
 from customtex.references.sets import read_reference_set
+from customtex.row_settings import resolve_settings
 from customtex.scene.load import load
 from customtex.scene.source import Source
-from customtex.settings import MINIATURE, resolve_settings
+from customtex.settings import MINIATURE
 
 DRAFT_SCALE = 0.6
 SMALLEST_ATLAS = 1024

@@ -24,10 +24,10 @@ from customtex.demo.shapes import box
 from customtex.export.gltf import write_glb
 from customtex.references.instances import InstanceReferences
 from customtex.references.sets import Reference
+from customtex.row_settings import resolve_settings
 from customtex.scene.load import load
 from customtex.scene.record import Mesh, Scene
 from customtex.scene.source import Source
-from customtex.settings import resolve_settings
 
 ROOT = Path(__file__).parents[1]
 RELEASED_FOLDERS = ROOT / "tests/data/released.tar.xz"

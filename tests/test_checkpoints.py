@@ -30,7 +30,8 @@ from customtex.methods.distill.priors.semantic import SemanticPrior
 from customtex.methods.distill.views import area_masks
 from customtex.methods.distill.weights import ModelRecipe
 from customtex.models.loading import load_model, load_tensors, square_pixels
-from customtex.settings import MINIATURE, InputError, Settings
+from customtex.row_settings import Settings
+from customtex.settings import MINIATURE, InputError
 from tests.checkpoints import (
     ADAPTER_FILES,
     ARCHITECTURES,

@@ -14,7 +14,7 @@ from customtex.files import locate
 from customtex.flow.executors.ray import nodes
 from customtex.flow.executors.ray.preflight import check_models
 from customtex.flow.manifest.reader import read_manifest
-from customtex.settings import resolve_settings
+from customtex.row_settings import resolve_settings
 from tests.helpers import ROOT, manual_jobs
 
 

@@ -14,7 +14,7 @@ from customtex.methods.distill.priors.models import Models
 from customtex.methods.distill.priors.pixel import without_low_frequencies
 from customtex.methods.distill.weights import ModelRecipe
 from customtex.render.raycast import Renderer
-from customtex.settings import resolve_settings
+from customtex.row_settings import resolve_settings
 from tests.helpers import BLUE, RED, brief_of, mini
 from tests.test_step import distill, set_up, step_and_watch
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from customtex.methods.distill.field.grid import HashGrid
 from customtex.methods.distill.field.texture import Points, TextureField, sort_points
 from customtex.render.paint import sample_texture
-from customtex.settings import Settings
+from customtex.row_settings import Settings
 from tests.helpers import mini
 
 

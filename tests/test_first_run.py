@@ -11,7 +11,7 @@ from PIL import Image
 
 from customtex.flow.trial import Trial
 from customtex.models import gpu
-from customtex.settings import Settings
+from customtex.row_settings import Settings
 from customtex.tasks.context import ModelCache
 from tests.helpers import invoke, mini
 

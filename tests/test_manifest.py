@@ -12,7 +12,8 @@ from upath import UPath
 from customtex.flow.manifest.reader import read_manifest
 from customtex.flow.results.outcome import Outcome
 from customtex.flow.results.tables import Tables
-from customtex.settings import InputError, Settings, resolve_settings
+from customtex.row_settings import Settings, resolve_settings
+from customtex.settings import InputError
 from tests.helpers import ROOT
 
 ROWS = [

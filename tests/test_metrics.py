@@ -35,7 +35,8 @@ from customtex.models.adapters.pyiqa import HUB_ID
 from customtex.models.catalog import INCEPTION_FILE
 from customtex.references.picture import Picture
 from customtex.render.paint import Paint
-from customtex.settings import EvaluateConfig, Settings
+from customtex.row_settings import Settings
+from customtex.settings import EvaluateConfig
 from tests import scorers
 from tests.helpers import BLUE, GREEN, RED, ROOT, YELLOW, mini, wait_for
 

@@ -19,7 +19,7 @@ from customtex.methods.distill.schedule import phase_at
 from customtex.methods.distill.step import Distiller
 from customtex.methods.distill.weights import ModelRecipe
 from customtex.presets import FAST_SCHEDULE
-from customtex.settings import Settings
+from customtex.row_settings import Settings
 from tests.helpers import BLUE, RED, brief_of, mini
 
 CPU = torch.device("cpu")

@@ -22,7 +22,7 @@ from customtex.models.availability import check_weights
 from customtex.references.foreground import PictureKind
 from customtex.references.picture import Picture, read_picture
 from customtex.references.sets import Reference
-from customtex.settings import resolve_settings
+from customtex.row_settings import resolve_settings
 from customtex.vision import dino, sam, segmentation
 from tests.helpers import DATA, QUICK, RED, invoke, needs_data, save_glb, save_picture
 from tests.pictured import bare, chair, drafted, photograph

@@ -20,7 +20,8 @@ from customtex.methods.registry import texturing_models
 from customtex.models.availability import check_weights, explain_skips
 from customtex.models.catalog import REVISIONS
 from customtex.models.files import model_files
-from customtex.settings import InputError, Settings
+from customtex.row_settings import Settings
+from customtex.settings import InputError
 from tests.helpers import customtex, mini
 
 DEPTH = Settings().controlnet

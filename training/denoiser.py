@@ -18,7 +18,7 @@ from customtex.methods.distill.priors.attention import (
     install_instance_attention,
     text_projection,
 )
-from customtex.settings import Settings
+from customtex.row_settings import Settings
 from training import pictures, views
 from training.encoders import IMAGE_ENCODER, normalize
 from training.fit import fit

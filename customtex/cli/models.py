@@ -36,7 +36,7 @@ def doctor(
 ) -> None:
     """Check this machine's GPU, memory, weights and licences, and sample one picture."""
     from customtex.flow.doctor import examine, require_trial_possible, try_on_demo
-    from customtex.settings import resolve_settings
+    from customtex.row_settings import resolve_settings
 
     chosen = resolve_settings(overrides(preset, settings))
     if trial:
@@ -57,7 +57,7 @@ def fetch(
     """Download a preset's weights, at their pinned revisions, into the Hugging Face cache."""
     from customtex.files import absolute_path
     from customtex.flow.doctor import gather_weights
-    from customtex.settings import resolve_settings
+    from customtex.row_settings import resolve_settings
 
     chosen = resolve_settings(overrides(preset, settings))
     _list(gather_weights(chosen, download=True, to=absolute_path(to) if to else None))

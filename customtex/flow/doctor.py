@@ -17,7 +17,8 @@ from customtex.models.catalog import licence, transfer_models
 from customtex.models.files import model_files
 from customtex.models.gpu import no_local_gpu_error
 from customtex.models.staging import stage
-from customtex.settings import DistillConfig, Settings, TransferConfig
+from customtex.row_settings import Settings
+from customtex.settings import DistillConfig, TransferConfig
 
 GPU_MEMORY_GB = {"paper": 16, "fast": 10}
 """For the real models at each preset's sizes: a count of the tensors (14 and 8) and a margin."""

@@ -8,7 +8,7 @@ from customtex.flow.format import FORMAT
 from customtex.flow.pipeline import Pipeline
 from customtex.hashing import content_key
 from customtex.methods.registry import method_for, task_types
-from customtex.settings import Settings
+from customtex.row_settings import Settings
 
 PROFILE = {"preset", "variant", "device", "render_size", "textures", "texture_size", "keep_field"}
 """Rows that agree in these settings cost about the same."""

@@ -26,9 +26,10 @@ from customtex.methods.distill.weights import ModelRecipe
 from customtex.models.gpu import driver_cuda_version, free_gpu_memory
 from customtex.references.instances import InstanceReferences
 from customtex.references.sets import read_reference_set
+from customtex.row_settings import Settings
 from customtex.scene.load import load
 from customtex.scene.source import Source
-from customtex.settings import DistillConfig, Settings
+from customtex.settings import DistillConfig
 
 FORMAT = 1
 TIMED_STEPS = 12

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from customtex.models.availability import Weights
 from customtex.references.instances import InstanceReferences
-from customtex.settings import Settings
+from customtex.row_settings import Settings
 from customtex.tasks.artifact import Artifact, OutputFile
 from customtex.tasks.bake import BakeResult
 from customtex.tasks.base import Steps, Task, TaskCache

@@ -5,7 +5,7 @@ from typing import Any
 from customtex.methods.base import Method
 from customtex.methods.distill.method import DistillMethod
 from customtex.methods.draft.method import DraftMethod
-from customtex.settings import Settings
+from customtex.row_settings import Settings
 from customtex.tasks.base import Task
 from customtex.tasks.carry import CarryTask
 from customtex.tasks.evaluate import EvaluateTask

@@ -10,7 +10,8 @@ from customtex.hashing import content_key, file_digest
 from customtex.metrics.catalog import METRICS, QALIGN_MODEL, models_of
 from customtex.models.catalog import transfer_models
 from customtex.models.files import hub_answers, is_on_hub_only, model_files
-from customtex.settings import EvaluateSettings, ModelSettings, Settings
+from customtex.row_settings import Settings
+from customtex.settings import EvaluateSettings, ModelSettings
 
 QALIGN_EXTRA = "Q-Align needs the qalign extra: pip install '.[qalign]' (pyiqa is non-commercial)"
 WITHOUT_TRANSFER = "Or use --set start=draft, which does without this model"

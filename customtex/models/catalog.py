@@ -6,7 +6,8 @@ A model goes by the name of the setting that locates it.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from customtex.settings import Settings, WeightsSettings
+from customtex.row_settings import Settings
+from customtex.settings import WeightsSettings
 
 FileChoices = tuple[str, ...]
 """File names or globs, of which one must exist; earlier ones are preferred."""

@@ -5,7 +5,7 @@ import gc
 import sys
 
 from customtex.errors import InputError
-from customtex.settings import Settings
+from customtex.row_settings import Settings
 
 OLDEST_DRIVER = {12: 525, 13: 580}
 """By the major version of CUDA."""

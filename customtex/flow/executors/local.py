@@ -23,7 +23,7 @@ from customtex.hashing import content_key
 from customtex.methods.registry import texturing_models
 from customtex.models.availability import Weights, check_weights
 from customtex.models.gpu import free_gpu_memory, has_gpu, no_local_gpu_error
-from customtex.settings import Settings
+from customtex.row_settings import Settings
 from customtex.tasks.context import ModelCache
 
 

@@ -23,7 +23,7 @@ from customtex.flow.manifest.columns import (
 from customtex.flow.manifest.formats import read_table
 from customtex.flow.manifest.row import Row
 from customtex.parsing import listed_path, parse_json
-from customtex.settings import Settings, resolve_settings
+from customtex.row_settings import Settings, resolve_settings
 
 FAULTS_SHOWN = 50
 Cells = dict[str, Any]

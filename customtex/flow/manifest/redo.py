@@ -19,7 +19,8 @@ from customtex.redaction import ELIDED
 from customtex.references.match import listing
 from customtex.references.parts import split_key
 from customtex.references.roster import Roster
-from customtex.settings import LayoutSettings, Settings, resolve_settings
+from customtex.row_settings import Settings, resolve_settings
+from customtex.settings import LayoutSettings
 from customtex.tasks.artifact import Artifact
 from customtex.tasks.prepare import PrepareTask, SceneFacts
 

@@ -25,11 +25,11 @@ from customtex.references.mistakes import check_labels
 from customtex.references.roster import Roster
 from customtex.references.sets import Reference, is_keep, read_entry, read_reference_set
 from customtex.references.words import category_prompts
+from customtex.row_settings import Settings, resolve_settings
 from customtex.scene.front.room import finish_pictures, model_pictures
 from customtex.scene.load import is_house
 from customtex.scene.own import finished_by_mtl
 from customtex.scene.source import Source
-from customtex.settings import Settings, resolve_settings
 
 Pictures = str | PathLike | Sequence[str | PathLike] | Mapping[str, Any]
 """One picture of an object, several, or a mapping as in a reference set."""

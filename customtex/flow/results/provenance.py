@@ -14,7 +14,7 @@ from customtex.hashing import content_key
 from customtex.models.availability import Weights
 from customtex.models.catalog import MODELS, licence
 from customtex.redaction import Redactor, public_location
-from customtex.settings import Settings
+from customtex.row_settings import Settings
 from customtex.tasks.inputs import InputFile
 
 LIBRARIES = ("torch", "diffusers", "transformers", "trimesh", "xatlas", "embreex", "numpy")

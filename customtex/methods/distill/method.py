@@ -17,7 +17,8 @@ from customtex.methods.distill.weights import SR_MODELS, distillation_models, me
 from customtex.methods.draft.pretrained import Pretrained
 from customtex.models.catalog import transfer_models
 from customtex.references.instances import InstanceReferences
-from customtex.settings import BakeSettings, DistillConfig, GenerateConfig, Settings
+from customtex.row_settings import Settings
+from customtex.settings import BakeSettings, DistillConfig, GenerateConfig
 from customtex.tasks.artifact import Artifact, OutputFile
 from customtex.tasks.base import Steps, TaskCache
 from customtex.tasks.inputs import HashedReferences

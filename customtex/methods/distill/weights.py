@@ -3,7 +3,8 @@
 from typing import Self
 
 from customtex.models.files import file_stamps, model_files
-from customtex.settings import DistillConfig, ModelSettings, Settings
+from customtex.row_settings import Settings
+from customtex.settings import DistillConfig, ModelSettings
 
 DIFFUSION_MODELS = ("base_model", "controlnet", "ip_adapter")
 SR_MODELS = ("sr_lora", "sr_model")

@@ -6,7 +6,8 @@ from customtex.methods.draft.tasks.bake import BakeDraftTask
 from customtex.methods.draft.tasks.draft import DraftTask
 from customtex.methods.draft.tasks.tiles import BakeTilesTask
 from customtex.models.catalog import transfer_models
-from customtex.settings import BakeSettings, Settings
+from customtex.row_settings import Settings
+from customtex.settings import BakeSettings
 from customtex.tasks.base import Steps
 
 

@@ -6,7 +6,8 @@ from typing import Self
 from customtex.hashing import content_key
 from customtex.models.availability import Weights
 from customtex.models.catalog import transfer_models
-from customtex.settings import Settings, TransferConfig
+from customtex.row_settings import Settings
+from customtex.settings import TransferConfig
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from customtex.flow.results.tables import RUN_FILES, require_free_of_tables
 from customtex.methods.registry import texturing_models
 from customtex.models.availability import Weights, check_weights, weights_key
 from customtex.models.gpu import has_gpu, no_gpu_error, no_local_gpu_error
-from customtex.settings import Settings
+from customtex.row_settings import Settings
 
 SHARED_FOLDER_WAIT = 5
 """Seconds for which another node looks for the run's status."""
