@@ -183,7 +183,7 @@ class DistillSettings(ModelSettings, FieldSettings, SamplingSettings, PromptSett
     sr_color_fix: bool = True
     """Remove the low frequencies of PiSA-SR's residual, so that it cannot tint the texture."""
     hold_colors: bool = False
-    """Keep each part's broad colour at the draft's. It is off with `start=grey`."""
+    """Keep the draft's hues, and each part's broad colour. It is off with `start=grey`."""
     field_rate: Positive = 1e-3
     """Learning rate of the hash grid."""
     decoder_rate: Positive = 1e-3

@@ -12,6 +12,7 @@ LAYERS = [
         "heartbeat",
         "presets",
         "settings",
+        "row_settings",
         "redaction",
         "files",
         "hashing",

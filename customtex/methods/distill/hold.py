@@ -1,4 +1,4 @@
-"""`hold_colors`: the priors add detail, and the broad colours stay those of the base texture.
+"""`hold_colors`: the priors add detail, and hues and broad colours stay the base texture's.
 
 A patch is what one connected piece of one region has in a cube of the room. The cubes lie
 elsewhere for each camera, so that their sides leave no mark.
