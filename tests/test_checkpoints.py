@@ -19,7 +19,7 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 from transformers import CLIPTextModel, CLIPTokenizer
 
-from customtex.errors import is_transient
+from customtex.errors import InputError, is_transient
 from customtex.methods.distill import loop
 from customtex.methods.distill.priors.conditioning import ViewConditioning
 from customtex.methods.distill.priors.diffusion import Diffusion
@@ -31,7 +31,7 @@ from customtex.methods.distill.views import area_masks
 from customtex.methods.distill.weights import ModelRecipe
 from customtex.models.loading import load_model, load_tensors, square_pixels
 from customtex.row_settings import Settings
-from customtex.settings import MINIATURE, InputError
+from customtex.settings import MINIATURE
 from tests.checkpoints import (
     ADAPTER_FILES,
     ARCHITECTURES,

@@ -8,12 +8,12 @@ import pytest
 import trimesh
 from upath import UPath
 
+from customtex.errors import InputError
 from customtex.flow.manifest.reader import read_manifest
 from customtex.flow.manifest.row import Row
 from customtex.layout.record import Layout
 from customtex.scene.load import load
 from customtex.scene.source import Source
-from customtex.settings import InputError
 from tests.helpers import BLUE, RED, invoke, mini, save_picture, small_room
 from tests.houses import OUTLINE, UP, House, quads, strip, write_models
 

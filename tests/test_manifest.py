@@ -9,11 +9,11 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from upath import UPath
 
+from customtex.errors import InputError
 from customtex.flow.manifest.reader import read_manifest
 from customtex.flow.results.outcome import Outcome
 from customtex.flow.results.tables import Tables
 from customtex.row_settings import Settings, resolve_settings
-from customtex.settings import InputError
 from tests.helpers import ROOT
 
 ROWS = [

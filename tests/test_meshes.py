@@ -8,6 +8,7 @@ import trimesh
 from upath import UPath
 
 from customtex.demo import furniture, rooms
+from customtex.errors import InputError
 from customtex.export.scene import export_scene
 from customtex.layout.atlas import has_valid_atlas, overlap, unwrap
 from customtex.layout.cameras import Sightlines
@@ -20,7 +21,6 @@ from customtex.render.raycast import Renderer
 from customtex.scene import load as loading
 from customtex.scene.record import Mesh, Scene
 from customtex.scene.source import Source
-from customtex.settings import InputError
 from tests.helpers import DATA, load_scene, mini, needs_data, save_glb, small_room
 
 ROOM = small_room()

@@ -5,11 +5,11 @@ import pytest
 from PIL import Image
 from upath import UPath
 
+from customtex.errors import InputError
 from customtex.metrics.color import difference
 from customtex.references.instances import InstanceReferences
 from customtex.references.picture import read_picture
 from customtex.references.sets import Reference, read_reference_set
-from customtex.settings import InputError
 from tests.helpers import BLUE, RED, save_picture
 
 

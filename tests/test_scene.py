@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import trimesh
 
+from customtex.errors import InputError
 from customtex.scene.names import category
-from customtex.settings import InputError
 from tests.helpers import load_scene
 
 TRIANGLE = "v 0 0 0\nv 1 0 0\nv 0 1 0\n"

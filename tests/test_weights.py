@@ -16,12 +16,12 @@ from typer.testing import CliRunner
 from upath import UPath
 
 from customtex.cli import app
+from customtex.errors import InputError
 from customtex.methods.registry import texturing_models
 from customtex.models.availability import check_weights, explain_skips
 from customtex.models.catalog import REVISIONS
 from customtex.models.files import model_files
 from customtex.row_settings import Settings
-from customtex.settings import InputError
 from tests.helpers import customtex, mini
 
 DEPTH = Settings().controlnet
