@@ -3,10 +3,16 @@
 from collections.abc import Mapping
 from compression.zstd import ZstdError
 from pathlib import Path
+from typing import BinaryIO
 from zipfile import ZIP_ZSTANDARD, BadZipFile, ZipFile
 
 import numpy as np
-from numpy.lib.format import read_array_header_1_0, read_magic
+from numpy.lib.format import (
+    header_data_from_array_1_0,
+    read_array_header_1_0,
+    read_magic,
+    write_array_header_1_0,
+)
 from numpy.lib.npyio import NpzFile
 
 DAMAGED = (FileNotFoundError, BadZipFile, EOFError, ValueError, ZstdError)
@@ -19,6 +25,13 @@ def save_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
         for name, array in arrays.items():
             with npz.open(f"{name}.npy", "w") as file:
                 np.save(file, array, allow_pickle=False)
+
+
+def append_array(file: BinaryIO, array: np.ndarray) -> None:
+    """As `np.save`, whose error for a full disk has no number and so would not be retried."""
+    array = np.asarray(array, order="C")
+    write_array_header_1_0(file, header_data_from_array_1_0(array))
+    file.write(array.data)
 
 
 def placeholder(npz: NpzFile, name: str) -> np.ndarray:

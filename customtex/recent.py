@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.lib.format import read_array, write_array
+from numpy.lib.format import read_array
 
-from customtex.arrays import DAMAGED
+from customtex.arrays import DAMAGED, append_array
 from customtex.files import replacing
 from customtex.hashing import content_key
 
@@ -50,7 +50,7 @@ class Recent:
         if self.folder:
             with replacing(self._path(kind)) as partial, partial.open("wb") as file:
                 for array in (np.array([self._versioned(key), *arrays]), *arrays.values()):
-                    write_array(file, array, allow_pickle=False)
+                    append_array(file, array)
 
     def _path(self, kind: str) -> Path:
         assert self.folder

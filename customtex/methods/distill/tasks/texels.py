@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from customtex.arrays import append_array
 from customtex.methods.distill.tasks.distill import FIELD, DistillResult, DistillTask
 from customtex.settings import BakeSettings
 from customtex.tasks.artifact import Artifact
@@ -92,6 +93,6 @@ class TexelsTask(Task[TaskResult]):
         layout = Layout.load(context.folder(self.distillation.prepared))
         albedo, seen = self.evaluate(layout, context)
         with (context.out / TEXELS).open("wb") as file:
-            np.save(file, albedo)
-            np.save(file, np.packbits(seen, axis=1))
+            append_array(file, albedo)
+            append_array(file, np.packbits(seen, axis=1))
         return TaskResult()
