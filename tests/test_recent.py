@@ -101,7 +101,7 @@ def test_a_second_picture_paints_one_object_and_gives_the_files_of_a_first_run(i
     real_painter = painting.Painter
     with monkeypatch.context() as patch:
         patch.setattr(painting, "Painter", painter)
-        patch.setattr("customtex.export.obj._write_geometry", None)
+        patch.setattr("customtex.export.obj_geometry.write_objects", None)
         patch.setattr(TexturedScene, "cameras", None)
         assert files("out", sofa=sofa) == fresh != first
     assert painted == {"sofa"}

@@ -7,6 +7,11 @@ import sys
 import typer
 
 from customtex.cli import export, models, runs, scenes
+from customtex.tuning import let_blas_threads_sleep, reuse_freed_memory
+
+let_blas_threads_sleep()
+reuse_freed_memory()
+gc.set_threshold(20_000)  # by default, a tenth of the start goes on searching what was imported
 
 
 @atexit.register

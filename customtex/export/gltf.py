@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from customtex.export.gltf_builder import Builder, Json
+from customtex.export.labels import SceneLabels, add_labels
 from customtex.export.sharing import SharedMeshes
 from customtex.export.variants import Variants
 from customtex.heartbeat import heartbeat
@@ -16,7 +17,9 @@ ROOT = "Root"
 """The node that turns and scales a scene into glTF's frame."""
 
 
-def write_glb(scene: Scene, path: Path, variants: Variants | None = None) -> None:
+def write_glb(
+    scene: Scene, path: Path, variants: Variants | None = None, labels: SceneLabels | None = None
+) -> None:
     """One named node for each instance. Placements of one model that look alike share a mesh.
 
     The file is in metres with Y up. Without materials, it is bare geometry in the input's frame.
@@ -46,6 +49,8 @@ def write_glb(scene: Scene, path: Path, variants: Variants | None = None) -> Non
         name = {} if ROOT in scene.names else {"name": ROOT}
         nodes = [builder.add("nodes", name | {"children": nodes} | _placing(to_gltf))]
     builder.tree["scene"] = builder.add("scenes", {"nodes": nodes})
+    if labels:
+        add_labels(builder.tree, labels)
     builder.write(path)
 
 

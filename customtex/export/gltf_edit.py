@@ -11,6 +11,7 @@ import numpy as np
 
 from customtex.export.gltf_builder import Builder, Json
 from customtex.export.gltf_copy import write_copy
+from customtex.export.labels import SceneLabels, add_labels
 from customtex.export.original import Original
 from customtex.export.own_materials import OwnMaterial
 from customtex.export.variants import Variants
@@ -42,10 +43,13 @@ class _User:
         return np.concatenate([np.arange(faces.start, faces.stop) for _, faces in self.pieces])
 
 
-def write_edited_glb(variants: Variants, original: Original, path: Path) -> None:
+def write_edited_glb(
+    variants: Variants, original: Original, labels: SceneLabels, path: Path
+) -> None:
     assert original.document
     editor = _Editor(original.document, variants, original)
     editor.edit()
+    add_labels(editor.builder.tree, labels, untouched=original.kept_whole(variants.scene))
     write_copy(original.document, editor.builder, path)
 
 

@@ -1,17 +1,13 @@
-"""Add labels and lights to a GLB that has been written, whichever way it was made."""
+"""Add labels and lights to a glTF, whichever way it was made."""
 
-import json
-import shutil
-import struct
 from collections.abc import Collection
-from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from pydantic import BaseModel
 
+from customtex.export.gltf_builder import Json
 from customtex.export.gltf_lights import add_lights
 from customtex.export.lights import Light, place_lights
-from customtex.files import replacing
 from customtex.scene.annotation import Annotation, annotate
 from customtex.scene.record import Scene
 
@@ -35,27 +31,19 @@ class SceneLabels(BaseModel):
         )
 
 
-def label_glb(path: Path, labels: SceneLabels, untouched: Collection[str] = ()) -> None:
+def add_labels(tree: Json, labels: SceneLabels, untouched: Collection[str] = ()) -> None:
     """Each instance's node, by name, gets its labels as `extras`.
 
     Those that are to stay `untouched` only have the labels of an earlier result renewed.
     """
-    with replacing(path) as partial, path.open("rb") as old, partial.open("wb") as new:
-        _, _, total, length, _ = struct.unpack("<4sIII4s", old.read(20))
-        tree = json.loads(old.read(length))
-        for node in tree["nodes"]:
-            if node.get("name") in labels.annotations:
-                _label(node, labels.annotations[node["name"]], node["name"] in untouched)
-        if labels.lights:
-            add_lights(tree, labels.lights)
-        text = json.dumps(tree, separators=(",", ":")).encode()
-        text += b" " * (-len(text) % 4)
-        total += len(text) - length
-        new.write(struct.pack("<4sIII4s", b"glTF", 2, total, len(text), b"JSON") + text)
-        shutil.copyfileobj(old, new)
+    for node in tree["nodes"]:
+        if node.get("name") in labels.annotations:
+            _label(node, labels.annotations[node["name"]], node["name"] in untouched)
+    if labels.lights:
+        add_lights(tree, labels.lights)
 
 
-def _label(node: dict[str, Any], annotation: Annotation, only_renew: bool) -> None:
+def _label(node: Json, annotation: Annotation, only_renew: bool) -> None:
     """What the user has put there wins."""
     extras = node.get("extras", {})
     labels = annotation.model_dump(exclude_none=True)

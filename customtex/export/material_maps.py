@@ -17,7 +17,8 @@ from customtex.materials.maps import resized
 
 DETAIL_SIZE = 2048
 """Maps that follow the albedo's detail are costly to store. Above this size, they are halved."""
-ROWS_AT_ONCE = 128
+ROWS_AT_ONCE = 32
+"""Few enough to stay in the processor's cache."""
 GAMMA = 2.2
 
 SCALARS = {"roughness": "roughness", "metallic": "metallic", "opacity": "alpha"}
@@ -28,7 +29,12 @@ def reduced_albedo(albedo: np.ndarray) -> Image.Image:
     """The albedo at the size of the normal map."""
     size = len(albedo)
     size = max(min(size, DETAIL_SIZE), size // 2)
-    return Image.fromarray(albedo).resize((size, size), Image.Resampling.BOX, reducing_gap=1)
+    if len(albedo) != 2 * size:
+        return Image.fromarray(albedo).resize((size, size), Image.Resampling.BOX, reducing_gap=1)
+    reduced = Image.new("RGB", (size, size))
+    for rows in _bands(len(albedo)):  # Pillow copies what it is given
+        reduced.paste(Image.fromarray(albedo[rows]).reduce(2), (0, rows.start // 2))
+    return reduced
 
 
 def bake_material_maps(
@@ -77,7 +83,10 @@ def keep_earlier(
 
 
 def _by_texel(layout: Layout, by_face: np.ndarray, size: int) -> np.ndarray:
-    return np.concatenate([by_face.take(layout.faces_at(size, rows)) for rows in _bands(size)])
+    levels = np.empty((size, size), by_face.dtype)
+    for rows in _bands(size):
+        levels[rows] = by_face.take(layout.faces_at(size, rows))
+    return levels
 
 
 def _emission(layout: Layout, surfaces: Surfaces, albedo: Image.Image) -> np.ndarray:
@@ -87,7 +96,7 @@ def _emission(layout: Layout, surfaces: Surfaces, albedo: Image.Image) -> np.nda
     emission = np.zeros(colors.shape, np.uint8)
     for rows in _bands(len(colors)):
         texel_gain = gain.take(layout.faces_at(len(colors), rows))
-        glows = np.nonzero(texel_gain)
+        glows = np.nonzero(texel_gain > 0)
         emission[rows][glows] = (colors[rows][glows] * texel_gain[glows][:, None]).round()
     return emission
 
@@ -100,6 +109,7 @@ def _normals(layout: Layout, surfaces: Surfaces, albedo: Image.Image) -> np.ndar
             gains[index] = surface.relief_sign * relief.gain(sample, surface.material.relief)
     # Seen from a face's back, a renderer would show its grooves as ridges.
     face_gain = (gains[surfaces.of_face] * layout.seen_sides()).astype(np.float32)
+    is_bumpy = face_gain != 0
     reliefs = np.array([surface.material.relief for surface in surfaces.all], np.float32)
     face_relief = reliefs[surfaces.of_face]
 
@@ -111,7 +121,7 @@ def _normals(layout: Layout, surfaces: Surfaces, albedo: Image.Image) -> np.ndar
         wider = slice(max(rows.start - 1, 0), rows.stop + 1)
         inner = slice(rows.start - wider.start, rows.stop - wider.start)
         faces = layout.faces_at(len(grey), wider)
-        bumpy = np.flatnonzero(face_gain.take(faces[inner]))
+        bumpy = np.flatnonzero(is_bumpy.take(faces[inner]))
         if len(bumpy):
             face = faces[inner].take(bumpy)
             gradients = relief.gradients(grey[wider], surfaces.region.take(faces))[:, inner]

@@ -15,7 +15,7 @@ COLOR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
 """PNG's codes, by the number of bands."""
 UP = 2
 """The filter that stores each byte as its difference from the one above it."""
-ROWS_AT_ONCE = 256
+ROWS_AT_ONCE = 64
 
 
 def encode_png(pixels: np.ndarray) -> bytes:
@@ -26,14 +26,17 @@ def encode_png(pixels: np.ndarray) -> bytes:
     rows = np.ascontiguousarray(pixels, stored_type).reshape(height, -1).view(np.uint8)
     compressor = isal_zlib.compressobj()
     pieces = []
-    above = np.zeros_like(rows[:1])
+    above = np.zeros_like(rows[0])
+    lines = np.full((ROWS_AT_ONCE, 1 + rows.shape[1]), UP, np.uint8)  # each starts with its filter
     for top in range(0, height, ROWS_AT_ONCE):
         band = rows[top : top + ROWS_AT_ONCE]
-        filtered = np.insert(np.diff(band, axis=0, prepend=above), 0, UP, axis=1)
+        filtered = lines[: len(band)]
+        np.subtract(band[0], above, out=filtered[0, 1:])
+        np.subtract(band[1:], band[:-1], out=filtered[1:, 1:])
         pieces.append(compressor.compress(filtered.data))
-        above = band[-1:]
-    data = b"".join([*pieces, compressor.flush()])
-    chunks = [_chunk(b"IHDR", header), _chunk(b"IDAT", data), _chunk(b"IEND", b"")]
+        above = band[-1]
+    pieces.append(compressor.flush())
+    chunks = [*_chunk(b"IHDR", [header]), *_chunk(b"IDAT", pieces), *_chunk(b"IEND", [])]
     return b"".join([SIGNATURE, *chunks])
 
 
@@ -41,6 +44,10 @@ def write_png(pixels: np.ndarray, path: Path) -> None:
     path.write_bytes(encode_png(pixels))
 
 
-def _chunk(kind: bytes, data: bytes) -> bytes:
-    checksum = isal_zlib.crc32(data, isal_zlib.crc32(kind))
-    return b"".join([struct.pack(">I", len(data)), kind, data, struct.pack(">I", checksum)])
+def _chunk(kind: bytes, pieces: list[bytes]) -> list[bytes]:
+    """It stays in pieces, since each joining copies a large map."""
+    checksum = isal_zlib.crc32(kind)
+    for piece in pieces:
+        checksum = isal_zlib.crc32(piece, checksum)
+    length = sum(map(len, pieces))
+    return [struct.pack(">I", length), kind, *pieces, struct.pack(">I", checksum)]

@@ -6,10 +6,9 @@ from pathlib import Path
 
 from upath import UPath
 
-from customtex.export.assets.read import read_finished
 from customtex.export.gltf import write_glb
 from customtex.export.gltf_edit import write_edited_glb
-from customtex.export.labels import SceneLabels, label_glb
+from customtex.export.labels import SceneLabels
 from customtex.export.obj import write_obj
 from customtex.export.original import Original
 from customtex.export.variants import AtlasFiles, Variants
@@ -38,18 +37,21 @@ def export_scene(
     With `low_memory`, the files are written one after another rather than two at a time. `pngs`
     are the maps that are encoded already, by channel. Gives each instance's labels.
     """
+    labels = labels or SceneLabels.of(scene)
     atlas = AtlasFiles(maps, pngs)
     variants = _with_kept(Variants.find(scene, atlas), original)
 
     # Encoders work without the interpreter lock.
     with ThreadPoolExecutor(1 if low_memory else 2) as pool:
-        writing = [pool.submit(_write_glb, variants, original, folder / "scene.glb")]
+        writing = [pool.submit(_write_glb, variants, original, labels, folder / "scene.glb")]
         if obj:
             writing.append(pool.submit(write_obj, variants, folder / "scene.obj", recent))
         writing.append(pool.submit(atlas.write, folder))
         for future in writing:
             future.result()
-    return finish_export(scene, labels or SceneLabels.of(scene), folder, usd, original)
+    if usd:
+        _write_usd(scene, labels, folder, original)
+    return list(labels.annotations.values())
 
 
 def export_tiled(
@@ -57,34 +59,33 @@ def export_tiled(
 ) -> list[Annotation]:
     """The same for a scene whose materials have pictures of their own."""
     variants = _with_kept(tiles, original)
-    _write_glb(variants, original, folder / "scene.glb")
+    _write_glb(variants, original, labels, folder / "scene.glb")
     if settings.obj:
         write_obj(variants, folder / "scene.obj")
-    return finish_export(tiles.scene, labels, folder, settings.usd, original)
-
-
-def finish_export(
-    scene: Scene, labels: SceneLabels, folder: Path, usd: bool, original: Original | None
-) -> list[Annotation]:
-    """Labels and lights `scene.glb`, and makes the USD from it."""
-    path = folder / "scene.glb"
-    was_gltf = bool(original and original.document)
-    label_glb(path, labels, original.kept_whole(scene) if original and was_gltf else ())
-    if usd:
-        from customtex.export.usd import write_usd  # it needs an optional dependency
-
-        source = Source.of_result(UPath(path), was_gltf, scene.up, scene.metres)
-        finished = read_finished(source, labels.annotations)
-        write_usd(finished, folder / "scene.usdc", scene.up, scene.metres)
+    if settings.usd:
+        _write_usd(tiles.scene, labels, folder, original)
     return list(labels.annotations.values())
+
+
+def _write_usd(scene: Scene, labels: SceneLabels, folder: Path, original: Original | None) -> None:
+    """It is made from the folder's `scene.glb`."""
+    from customtex.export.assets.read import read_finished
+    from customtex.export.usd import write_usd  # it needs an optional dependency
+
+    was_gltf = bool(original and original.document)
+    source = Source.of_result(UPath(folder / "scene.glb"), was_gltf, scene.up, scene.metres)
+    finished = read_finished(source, labels.annotations)
+    write_usd(finished, folder / "scene.usdc", scene.up, scene.metres)
 
 
 def _with_kept(variants: Variants, original: Original | None) -> Variants:
     return original.over(variants) if original else variants
 
 
-def _write_glb(variants: Variants, original: Original | None, path: Path) -> None:
+def _write_glb(
+    variants: Variants, original: Original | None, labels: SceneLabels, path: Path
+) -> None:
     if original and original.document:
-        write_edited_glb(variants, original, path)
+        write_edited_glb(variants, original, labels, path)
     else:
-        write_glb(variants.scene, path, variants)
+        write_glb(variants.scene, path, variants, labels)

@@ -34,6 +34,9 @@ class TileImage:
     """Such as `png` or `jpeg`."""
     repeats: tuple[bool, bool]
 
+    def __hash__(self) -> int:
+        return len(self.data)  # an atlas is tens of megabytes
+
     @classmethod
     def encode(cls, pixels: np.ndarray, repeats: tuple[bool, bool]) -> Self:
         if pixels[..., 0].size <= LARGEST_PNG:

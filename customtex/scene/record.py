@@ -243,7 +243,8 @@ class Scene:
     @cached_property
     def areas(self) -> np.ndarray:
         """(F,) in square units."""
-        return np.linalg.norm(self._cross_products, axis=1) / 2
+        products = self._cross_products
+        return np.sqrt(np.einsum("fc,fc->f", products, products)) / 2  # quicker than `norm`
 
     @cached_property
     def uv_areas(self) -> np.ndarray:

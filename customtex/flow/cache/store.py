@@ -8,6 +8,7 @@ import json
 import re
 import uuid
 from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -85,12 +86,15 @@ class CacheEntry[Result: BaseModel]:
     def commit(self, written: Path, folder: AnyPath, result: Result, seconds: float) -> None:
         """`written` is where the task wrote: `folder` itself, or a local stand-in for it."""
         files = sizes(written)
-        digests = {}
-        for name in files:
-            digests[name] = file_digest(written / name)
+
+        def store(name: str) -> str:
             if written != folder:
                 copy(written / name, folder / name)
             heartbeat()
+            return file_digest(written / name)
+
+        with ThreadPoolExecutor(2) as pool:
+            digests = dict(zip(files, pool.map(store, files), strict=True))
         stored = result.model_dump(mode="json")
         identity = None
         if not self.task.intermediates:

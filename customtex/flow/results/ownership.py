@@ -8,9 +8,10 @@ import hashlib
 import os
 import time
 from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cached_property
-from itertools import count
+from itertools import count, repeat
 from pathlib import Path, PurePosixPath
 
 from pydantic import BaseModel, ValidationError
@@ -101,7 +102,8 @@ class OwnedFolder:
         written = dict(self.written)
         with ExitStack() as cleanup:
             # All are copied before any is replaced, as the disk may fill.
-            staged = {name: self._stage(name, content, cleanup) for name, content in files.items()}
+            with ThreadPoolExecutor(2) as pool:
+                staged = list(pool.map(self._stage, files, files.values(), repeat(cleanup)))
             for name in filter(_is_inside, remove):
                 if self._clear(name):
                     remove_file(self.folder / name)
@@ -114,7 +116,7 @@ class OwnedFolder:
                 written[name] = [found, digest] if found and found != digest else [digest]
             write_json(self._record_path, WrittenFiles(sha256=written))
             self.written = written
-            for put_in_place in staged.values():
+            for put_in_place in staged:
                 put_in_place()
 
     def forget(self) -> None:

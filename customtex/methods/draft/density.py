@@ -4,6 +4,7 @@ Weights are powers of two within narrow limits, so that most looks of a room sha
 """
 
 import numpy as np
+from PIL import Image, ImageChops, ImageStat
 
 from customtex.layout.record import Layout
 from customtex.materials.words import is_lamp
@@ -74,17 +75,16 @@ def _wanted(scene: Scene, placement: Placement, texels: np.ndarray) -> np.ndarra
 
 def _telling_pixels(tile: Tile) -> int:
     """How many pixels a tile needs: it is halved for as long as that hardly shows."""
-    pixels: np.ndarray = tile.pixels.astype(np.float32)
+    image = Image.fromarray(tile.pixels)
     lost = 0.0
     for _ in range(HALVINGS):
-        height, width = pixels.shape[:2]
-        if min(height, width) < 2:
+        width, height = image.size
+        if min(width, height) < 2:
             break
-        quarters = [
-            pixels[y : height - 1 + y : 2, x : width - 1 + x : 2] for y, x in np.ndindex(2, 2)
-        ]
-        pixels = sum(quarters[1:], quarters[0]) / 4
-        lost += sum(np.square(quarter - pixels).mean() for quarter in quarters) / 4
+        even = image.crop((0, 0, width - width % 2, height - height % 2))
+        image = even.reduce(2)
+        restored = image.resize(even.size, Image.Resampling.NEAREST)
+        lost += np.square(ImageStat.Stat(ImageChops.difference(even, restored)).rms).mean()
         if lost > UNSEEN_LOSS**2:
-            return height * width
-    return 0 if pixels.size == 3 else pixels.size // 3
+            return width * height
+    return 0 if image.size == (1, 1) else image.width * image.height

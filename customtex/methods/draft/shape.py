@@ -38,25 +38,29 @@ def own_frame(corners: np.ndarray) -> tuple[np.ndarray, float]:
     Its sides face along X and Z, and its box is centred with a half diagonal of `GRID`. Also
     returns that half diagonal in the unit of `corners`.
     """
-    corners = corners - corners.mean((0, 1))
+    corners = corners - [axis.mean() for axis in corners.reshape(-1, 3).T]
     normals, areas = normals_and_areas(corners)
     # Four times the heading is the same for all four sides of a box.
     headings = (normals[:, 0] + 1j * normals[:, 2]) ** 4
     # This depends on the order of the faces, so it tells apart the sides of a symmetric object.
     marker = np.sqrt(np.arange(len(corners)) + 1) @ corners[:, 0] @ (1, 0, 1j)
     usual = headings @ areas + 1e-6 * areas.sum() * np.exp(4j * np.angle(marker))
+    directions = np.sign(headings)
     for sharpness in (4, 30):  # towards the commonest heading, away from cushions set askew
-        agreement = np.cos(np.angle(headings) - np.angle(usual))
+        agreement = (directions * np.exp(-1j * np.angle(usual))).real
         usual = headings @ (areas * np.exp(sharpness * (agreement - 1))) + 1e-3 * usual
     angle = np.angle(usual) / 4
     angle += np.round((np.angle(marker) - angle) / (np.pi / 2) + 0.01) * np.pi / 2
     along = np.array([np.cos(angle), 0, np.sin(angle)])
-    points = corners.reshape(-1, 3) @ np.column_stack([along, UP, np.cross(along, UP)])
-    low = np.array([axis.min() for axis in points.T])  # ten times as quick as `min(0)`
-    high = np.array([axis.max() for axis in points.T])
+    # A row for each axis is several times as quick as a row for each point.
+    points = np.array([along, UP, np.cross(along, UP)]) @ corners.reshape(-1, 3).T
+    low = points.min(1, keepdims=True)
+    high = points.max(1, keepdims=True)
     radius = max(float(np.linalg.norm(high - low)) / 2, 1e-30)
-    steps = np.round((points - (low + high) / 2) * (GRID / radius))
-    return steps.astype(np.int32).reshape(-1, 3, 3), radius
+    points -= (low + high) / 2
+    points *= GRID / radius
+    steps = np.rint(points, out=points).T.astype(np.int32, order="C")
+    return steps.reshape(-1, 3, 3), radius
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 def normals_and_areas(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(F, 3) and (F,), from (F, 3, 3) triangles."""
     cross = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    return unit(cross), np.linalg.norm(cross, axis=1) / 2
+    lengths = np.sqrt(np.einsum("fc,fc->f", cross, cross))  # several times as quick as `norm`
+    return cross / np.maximum(lengths, 1e-30)[:, None], lengths / 2
 
 
 def interpolate(corners: np.ndarray, barycentric: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from customtex.flow.job import Job
 from customtex.heartbeat import listening
 from customtex.models.gpu import free_gpu_memory
 from customtex.tasks.context import ModelCache
+from customtex.tuning import reuse_freed_memory
 
 
 def run_jobs(jobs: list[Job], models: ModelCache, reporter: Reporter) -> list[Attempt]:
@@ -26,6 +27,7 @@ def run_jobs(jobs: list[Job], models: ModelCache, reporter: Reporter) -> list[At
 
 @ray.remote(**ON_CPU, max_retries=0)  # the dispatcher retries, because it can ask for more memory
 def run_on_cpu(jobs: list[Job], reporter: Reporter) -> list[Attempt]:
+    reuse_freed_memory()
     with ModelCache() as models:
         return run_jobs(jobs, models, reporter)
 
