@@ -10,12 +10,14 @@ import numpy as np
 from upath import UPath
 
 from customtex.arrays import placeholder, save_arrays
+from customtex.hashing import content_key
 from customtex.layout.atlas import has_valid_atlas, unwrap
 from customtex.layout.cameras import TRAINING_SEED, Sightlines
 from customtex.layout.charts import islands
 from customtex.layout.scenetex import KINDS, scenetex_cameras
 from customtex.layout.survey import Survey
 from customtex.layout.texels import texel_faces
+from customtex.memo import Memo
 from customtex.render.camera import Camera, Cameras
 from customtex.render.raycast import Hits, Raycaster, Renderer
 from customtex.scene.record import Scene
@@ -100,6 +102,14 @@ class Layout:
         chart_votes = np.bincount(chart, face_votes)
         votes = np.where(face_votes == 0, chart_votes[chart], face_votes)
         return np.where(votes < 0, -1, 1)
+
+    def with_sides(self, identity: str, memo: Memo) -> Self:
+        """Finding them takes a second in a large room, and every look of it needs the same."""
+        if self.sides is not None:
+            return self
+        key = content_key(layout=identity, probes=[PROBE_CAMERAS, PROBE_SIZE])
+        stored = memo("sides", key, lambda: {"sides": self.seen_sides().astype(np.int8)})
+        return replace(self, sides=stored["sides"])
 
     def faces_at(self, size: int, rows: slice = slice(None)) -> np.ndarray:
         """`texel_faces` for some rows of a texture of any size. Do not write to it."""

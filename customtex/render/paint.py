@@ -17,28 +17,29 @@ WRAPPED: dict[Wrap, Callable[[np.ndarray], np.ndarray]] = {
 def sample_texture(texture: np.ndarray, uv: np.ndarray) -> np.ndarray:
     """Bilinear colours in [0, 1] from a uint8 (H, W, 3) texture, which repeats beyond [0, 1].
 
-    scipy's `map_coordinates` would do this too, but takes over twice as long.
+    They are not contiguous in memory. scipy's `map_coordinates` is several times slower.
     """
     height, width = texture.shape[:2]
-    uv = np.where((uv < 0) | (uv > 1), uv % 1, uv).astype(np.float32)
-    x = np.clip(uv[..., 0] * width - 0.5, 0, width - 1)
-    y = np.clip(uv[..., 1] * height - 0.5, 0, height - 1)
+    # With a row for each coordinate and each channel, NumPy is several times as quick.
+    points = np.ascontiguousarray(uv.reshape(-1, 2).T)
+    u, v = (points - np.floor(points) * (points != 1)).astype(np.float32)
+    x = np.clip(u * width - 0.5, 0, width - 1)
+    y = np.clip(v * height - 0.5, 0, height - 1)
     left = x.astype(np.int32)
     top = y.astype(np.int32)
     right = np.minimum(left + 1, width - 1)
     bottom = np.minimum(top + 1, height - 1)
-    across = (x - left.astype(np.float32))[..., None]
-    down = (y - top.astype(np.float32))[..., None]
+    across = x - left.astype(np.float32)
+    down = y - top.astype(np.float32)
     texels = texture.reshape(-1, 3)
 
-    def along(row: np.ndarray) -> np.ndarray:
-        first = texels.take(row * width + left, axis=0)
-        second = texels.take(row * width + right, axis=0)
-        return first * (1 - across) + second * across
+    def at(row: np.ndarray, column: np.ndarray) -> np.ndarray:
+        return texels.take(row * width + column, axis=0).T.astype(np.float32, order="C")
 
-    upper = along(top)
-    lower = along(bottom)
-    return (upper + (lower - upper) * down) / 255
+    upper = at(top, left) * (1 - across) + at(top, right) * across
+    lower = at(bottom, left) * (1 - across) + at(bottom, right) * across
+    colors = (upper + (lower - upper) * down) / 255
+    return colors.T.reshape(*uv.shape[:-1], 3)
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Paint:
         index = self.texture_of[face].ravel().astype(np.min_scalar_type(len(self.textures)))
         by_texture = np.argsort(index, kind="stable")  # of small integers, in linear time
         groups = np.split(by_texture, np.cumsum(np.bincount(index))[:-1])
-        colors = np.empty((len(index), 3), np.float32)
+        colors = np.empty((len(index), 3), np.float32, order="F")
         for texture, points in enumerate(groups):
             if self.textures[texture].shape[:2] == (1, 1):
                 colors[points] = self.textures[texture][0, 0] / np.float32(255)

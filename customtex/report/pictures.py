@@ -121,7 +121,7 @@ def _draw_alone(studio: Studio, framing: Framing, instance: int, colors: np.ndar
     camera, lamp = framing.close_up(instance)
     frame = Frame(camera, CELL, CELL)
     alone = studio.alone(instance)
-    cells = {"result": np.asarray(alone.draw(frame, lamp))}
+    cells = {"result": np.asarray(alone.draw(frame, lamp, thin_lines=False))}
     if len(colors):
         cells["parts"] = np.asarray(alone.draw_colored(frame, colors))
     return cells

@@ -267,10 +267,15 @@ class Scene:
         return (self._cross_products / lengths[:, None]).astype(np.float32)
 
     def interpolate(
-        self, values: np.ndarray, face: np.ndarray, barycentric: np.ndarray
+        self,
+        values: np.ndarray,
+        face: np.ndarray,
+        barycentric: np.ndarray,
+        order: Literal["C", "F"] = "C",
     ) -> np.ndarray:
         """Vertex `values` at points given by a face and the weights of its last two corners."""
-        a, b, c = values.take(self.faces.take(face, axis=0).T, axis=0)
+        corners = values.take(self.faces.take(face, axis=0).T, axis=0)
+        a, b, c = (np.asarray(corner, order=order) for corner in corners)
         return a + (b - a) * barycentric[:, :1] + (c - a) * barycentric[:, 1:]
 
     def sample(

@@ -202,6 +202,7 @@ class BakeTask(Task[BakeResult]):
         from customtex.export.surfaces import Surfaces
 
         scene = layout.scene
+        layout = layout.with_sides(self.prepared.identity, context.memo)
         reduced = reduced_albedo(albedo)
         surfaces = Surfaces.find(layout, divided, reduced, self.references, self.kind_scores)
         maps = bake_material_maps(layout, surfaces, reduced, len(albedo))

@@ -7,13 +7,15 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import grey_closing, grey_opening, maximum_filter, minimum_filter
 
-from customtex.render.preview.frame import Frame
+from customtex.render.preview.frame import Frame, rows_of
 from customtex.render.shade import to_image
 
 SUBPIXELS = np.array([(-1, -3), (3, -1), (-3, 1), (1, 3)], np.float32) / 8
 """A turned grid: no two share a row or a column."""
-FINE_SUBPIXELS = (np.outer(np.arange(13), (1, 5)) % 13 - 6).astype(np.float32) / 13
-"""A Fibonacci lattice, which covers the pixel evenly from every direction."""
+FINE_SUBPIXELS = np.float32(1 / 24) * np.array(
+    [(-11, -7), (-7, 11), (-5, -1), (-1, 5), (1, -5), (5, 1), (7, -11), (11, 7)], np.float32
+)
+"""With `SUBPIXELS`, one in each of twelve rows and columns, and as far apart as can be."""
 GREY = np.array([0.4, 0.45, 0.15], np.float32)
 EDGE_CONTRAST = 0.025
 MOST_EDGES = 0.5
@@ -33,11 +35,14 @@ class Samples:
     """(N,) about the grey that a white surface would have there: shape without texture."""
 
 
-def antialiased(frame: Frame, sample: Callable[[np.ndarray], Samples]) -> Image.Image:
+def antialiased(
+    frame: Frame, sample: Callable[[np.ndarray], Samples], thin_lines: bool = True
+) -> Image.Image:
     """`sample` takes (N, 2) positions in pixels.
 
     Each pixel gets one of its subpixels, and the rest only if it stands out from its neighbours.
     Neighbours start with different ones, so that a thin line is found all along its length.
+    The still finer samples for `thin_lines` take nearly as long as all the rest.
     """
     shape = (frame.height, frame.width)
     pixels = frame.grid().reshape(-1, 2)
@@ -51,7 +56,7 @@ def antialiased(frame: Frame, sample: Callable[[np.ndarray], Samples]) -> Image.
         """Averages in one more sample of each chosen pixel for each row of `offsets`."""
         if not len(chosen):
             return
-        middles = pixels[chosen]
+        middles = rows_of(pixels, chosen)
         more = [sample(middles + offset) for offset in offsets]
         before = rays[chosen]
         after = before + len(more)
@@ -61,14 +66,18 @@ def antialiased(frame: Frame, sample: Callable[[np.ndarray], Samples]) -> Image.
         light[chosen] = light_sum / after
         rays[chosen] = after
 
+    def complete(chosen: np.ndarray) -> None:
+        others = first[chosen] + np.arange(1, len(SUBPIXELS))[:, None]
+        refine(chosen, SUBPIXELS[others % len(SUBPIXELS)])
+
     grey = (color @ GREY).reshape(shape)
-    edges = _strongest(_edges(grey), EDGE_CONTRAST, MOST_EDGES)
-    others = first[edges] + np.arange(1, len(SUBPIXELS))[:, None]
-    refine(edges, SUBPIXELS[others % len(SUBPIXELS)])
-    # A bevel or a moulding can be far thinner than a pixel. Four rays meet it only now and then,
-    # which draws it in dashes.
-    lines = _strongest(_lines(light.reshape(shape), grey), LINE_CONTRAST, MOST_LINES)
-    refine(lines, FINE_SUBPIXELS)
+    complete(_strongest(_edges(grey), EDGE_CONTRAST, MOST_EDGES))
+    if thin_lines:
+        # A bevel or a moulding can be far thinner than a pixel. Four rays meet it only now and
+        # then, which draws it in dashes.
+        lines = _strongest(_lines(light.reshape(shape), grey), LINE_CONTRAST, MOST_LINES)
+        complete(lines[rays[lines] == 1])
+        refine(lines, FINE_SUBPIXELS)
     return to_image(color.reshape(*shape, 3))
 
 

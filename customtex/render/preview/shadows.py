@@ -5,10 +5,11 @@ adds them up (Keller and Heidrich's interleaved sampling).
 """
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
-from customtex.render.preview.frame import Frame, SurfacePoints, dot, unit
+from customtex.render.preview.frame import Frame, SurfacePoints, dot, rows_of, unit
 from customtex.render.raycast import Raycaster
 
 STEP = 4
@@ -58,22 +59,20 @@ class Shadows:
         self._sums = self._on_grid(points, np.column_stack(sums))
         for axis in (0, 1):
             self._blur(axis)
+        self._taps = np.asfortranarray(np.dstack([self._position, self._sums]).reshape(-1, 7))
 
     def at(self, pixels: np.ndarray, points: SurfacePoints) -> tuple[np.ndarray, np.ndarray]:
         """The openness and the share of the lamp, both from 0 to 1, at points of those pixels."""
         rows, columns = self._shape
-        x, y = (pixels / STEP - 0.5).clip(0, np.array([columns - 1, rows - 1], np.float32)).T
-        left = x.astype(np.int32)
-        top = y.astype(np.int32)
+        x = (pixels[:, 0] / STEP - 0.5).clip(0, columns - 1)
+        y = (pixels[:, 1] / STEP - 0.5).clip(0, rows - 1)
         sharpness = self._sharpness(points.position)
-        sums = np.full((len(x), 4), 1e-9, np.float32)
-        for row, row_weight in ((top, 1 - y % 1), (np.minimum(top + 1, rows - 1), y % 1)):
-            for column, weight in ((left, 1 - x % 1), (np.minimum(left + 1, columns - 1), x % 1)):
-                index = row * columns + column
-                offset = self._position.reshape(-1, 3).take(index, axis=0) - points.position
-                likeness = _nearness(dot(offset, points.normal) * sharpness)
-                tap = self._sums.reshape(-1, 4).take(index, axis=0)
-                sums += (row_weight * weight * likeness)[:, None] * tap
+        sums = np.full((len(x), 4), 1e-9, np.float32, order="F")
+        for (row, row_weight), (column, weight) in product(_nearest(y, rows), _nearest(x, columns)):
+            tap = rows_of(self._taps, row * columns + column)
+            offset = tap[:, :3] - points.position
+            likeness = _nearness(dot(offset, points.normal) * sharpness)
+            sums += (row_weight * weight * likeness)[:, None] * tap[:, 3:]
         return sums[:, 0] / sums[:, 1], sums[:, 2] / sums[:, 3]
 
     def _on_grid(self, points: SurfacePoints, values: np.ndarray) -> np.ndarray:
@@ -96,6 +95,14 @@ class Shadows:
             likeness = _nearness(dot(offset, self._normal) * sharpness)
             blurred += (weight * likeness)[..., None] * self._sums.take(index, axis)
         self._sums = blurred
+
+
+def _nearest(position: np.ndarray, count: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The point of the grid before each position and the one after, with their weights."""
+    whole = np.floor(position)
+    before = whole.astype(np.intp)
+    fraction = position - whole
+    return [(before, 1 - fraction), (np.minimum(before + 1, count - 1), fraction)]
 
 
 def _nearness(distance: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Draws a scene under one lamp and an ambient light, with reflections, glass and glow."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from PIL import Image
 from customtex.render.paint import Paint
 from customtex.render.preview.antialiasing import Samples, antialiased
 from customtex.render.preview.finishes import Finishes
-from customtex.render.preview.frame import Frame, SurfacePoints, dot, unit
+from customtex.render.preview.frame import Frame, SurfacePoints, dot, rows_of, unit
 from customtex.render.preview.shadows import STEP, Lamp, Shadows
 from customtex.render.raycast import Raycaster
 from customtex.scene.gltf.materials import GAMMA
@@ -55,18 +56,18 @@ class Studio:
         face = np.where(hits.face < 0, -1, hits.face + self.first_face)
         return SurfacePoints.of(self.scene, replace(hits, face=face), starts, rays)
 
-    def draw(self, frame: Frame, lamp: Lamp) -> Image.Image:
+    def draw(self, frame: Frame, lamp: Lamp, thin_lines: bool = True) -> Image.Image:
         """On white."""
         coarse = self.points(frame, frame.rays(frame.grid(STEP).reshape(-1, 2)))
         shadows = Shadows(self.raycaster, frame, lamp, coarse)
 
         def sample(pixels: np.ndarray) -> Samples:
             points = self.points(frame, frame.rays(pixels))
-            openness, lamp_share = shadows.at(pixels.take(points.ray, axis=0), points)
+            openness, lamp_share = shadows.at(rows_of(pixels, points.ray), points)
             radiance, light = self._shade(frame, lamp, points, openness, lamp_share, BOUNCES)
             return _on_white(len(pixels), points, _displayed(radiance), np.sqrt(light))
 
-        return antialiased(frame, sample)
+        return antialiased(frame, sample, thin_lines)
 
     def draw_colored(self, frame: Frame, colors: np.ndarray) -> Image.Image:
         """With a flat sRGB colour for each face that the raycaster knows, and no shadows."""
@@ -74,10 +75,10 @@ class Studio:
         def sample(pixels: np.ndarray) -> Samples:
             points = self.points(frame, frame.rays(pixels))
             light = 0.65 - 0.35 * dot(points.normal, points.direction) + 0.1 * points.normal[:, 1]
-            color = light[:, None] * colors[points.face - self.first_face]
+            color = light[:, None] * rows_of(colors, points.face - self.first_face)
             return _on_white(len(pixels), points, color, light)
 
-        return antialiased(frame, sample)
+        return antialiased(frame, sample, thin_lines=False)
 
     def _shade(
         self,
@@ -90,7 +91,7 @@ class Studio:
     ) -> tuple[np.ndarray, np.ndarray]:
         """(N, 3) linear light that goes back along each ray, and (N,) that falls on its point."""
         face = points.face
-        uv = self.scene.interpolate(self.scene.uv, face, points.barycentric)
+        uv = self.scene.interpolate(self.scene.uv, face, points.barycentric, "F")
         albedo = self.paint(face, uv).astype(np.float32) ** np.float32(GAMMA)
         roughness = self.finishes.roughness[face]
         metallic = self.finishes.metallic[face]
@@ -100,7 +101,7 @@ class Studio:
         falloff = 1.5 / (1 + 0.5 * dot(offset, offset) / np.float32(lamp.throw) ** 2)
         ambient = (DEEPEST_SHADE + (1 - DEEPEST_SHADE) * openness**1.5) * (1 + normal @ DAYLIGHT)
         direct = lamp_share * falloff * dot(normal, to_lamp).clip(0)
-        radiance = albedo * (ambient[:, None] * AMBIENT + direct[:, None] * LAMP)
+        radiance = albedo * (np.outer(AMBIENT, ambient) + np.outer(LAMP, direct)).T
         gleam = direct * _highlight(dot(normal, unit(to_lamp - points.direction)), roughness)
 
         def beyond(chosen: np.ndarray, rays: np.ndarray, side: int) -> np.ndarray:
@@ -128,20 +129,26 @@ class Studio:
             tint = 1 + metal * (albedo[shiny] - 1)
             radiance[shiny] += share * (tint * mirrored - radiance[shiny])
         specular = REFLECTANCE + metallic[:, None] * (albedo - REFLECTANCE)
-        radiance += gleam[:, None] * specular + self.finishes.emission.take(face, axis=0)
+        radiance += gleam[:, None] * specular + rows_of(self.finishes.emission, face)
         return radiance, ambient * AMBIENT[1] + direct * LAMP[1]
 
+    @cached_property
+    def _has_normals(self) -> bool:
+        return bool(self.scene.normals.any())
+
     def _smooth_normals(self, points: SurfacePoints) -> np.ndarray:
-        if not self.scene.normals.any():
+        if not self._has_normals:
             return points.normal
-        smooth = self.scene.interpolate(self.scene.normals, points.face, points.barycentric)
+        smooth = self.scene.interpolate(self.scene.normals, points.face, points.barycentric, "F")
         # Towards the ray. Where the file gives none, only the face's own is left.
         return unit(smooth * np.sign(dot(smooth, points.normal))[:, None] + 1e-3 * points.normal)
 
 
 def _on_white(count: int, points: SurfacePoints, color: np.ndarray, light: np.ndarray) -> Samples:
     """The samples of `count` rays, of which only `points` met anything."""
-    samples = Samples(np.ones((count, 3), np.float32), np.ones(count, np.float32))
+    if len(points.ray) == count:
+        return Samples(color, light)
+    samples = Samples(np.ones((count, 3), np.float32, order="F"), np.ones(count, np.float32))
     samples.color[points.ray] = color
     samples.light[points.ray] = light
     return samples

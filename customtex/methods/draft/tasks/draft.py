@@ -1,13 +1,13 @@
 """`draft`: find each reference's material, and decide where it lies."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from pydantic import Field
 
-from customtex.methods.draft.memo import VERSION, memo_key
+from customtex.methods.draft.memo import VERSION
 from customtex.methods.draft.pretrained import Pretrained
 from customtex.tasks.artifact import Artifact
 from customtex.tasks.base import Task, TaskResult
@@ -104,20 +104,12 @@ class DraftTask(Task[DraftResult]):
             low_memory=context.low_memory,
         )
 
-    def _with_sides(self, layout: Layout, context: TaskContext) -> Layout:
-        """Finding them takes a second in a large room, and every look of it needs the same."""
-        if layout.sides is not None:
-            return layout
-        key = memo_key(self.prepared.identity)
-        stored = context.memo("sides", key, lambda: {"sides": layout.seen_sides().astype(np.int8)})
-        return replace(layout, sides=stored["sides"])
-
     def run(self, context: TaskContext) -> DraftResult:
         from customtex.layout.record import Layout
         from customtex.methods.draft.density import texel_weights
 
         layout = Layout.load(context.folder(self.prepared), texels=False)
-        draft = self.plan(self._with_sides(layout, context), context)
+        draft = self.plan(layout.with_sides(self.prepared.identity, context.memo), context)
         is_packed_next = self.prepared.result.atlas and not self.earlier
         with ThreadPoolExecutor(1) as pool:
             saving = pool.submit(draft.placement.save, context.out / PLACEMENT)
