@@ -25,7 +25,8 @@ from customtex.materials.channels import DEFAULT_ROUGHNESS
 from customtex.references.instances import InstanceReferences
 from customtex.references.sets import Reference
 from customtex.render.camera import Camera, Cameras
-from customtex.scene.record import Mesh, Scene
+from customtex.scene.join import join_meshes
+from customtex.scene.mesh import Mesh
 
 COLOR = re.compile(r"(.*)_(Color|diff)")
 
@@ -33,7 +34,7 @@ COLOR = re.compile(r"(.*)_(Color|diff)")
 def floor_layout(size):
     uv = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], float)
     floor = Mesh("floor", 2 * np.insert(uv, 1, 0, axis=1), np.array([(0, 2, 1), (0, 3, 2)]), uv=uv)
-    scene = Scene.join([floor])
+    scene = join_meshes([floor])
     above = Camera.look_at(np.array([1.0, 2, 1]), np.array([1.0, 0, 1]), 50)
     return Layout(scene, Cameras.stack([above]), texel_faces(scene, size), above)
 

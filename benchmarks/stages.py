@@ -43,8 +43,9 @@ from customtex.references.sets import read_reference_set
 from customtex.render.raycast import Renderer
 from customtex.report.pictures import draw_pictures
 from customtex.row_settings import resolve_settings
+from customtex.scene.join import join_meshes
 from customtex.scene.load import load
-from customtex.scene.record import Mesh, Scene
+from customtex.scene.mesh import Mesh
 from customtex.scene.source import Source
 
 DEMO = Path(__file__).parents[1] / "manifests/demo"
@@ -123,7 +124,7 @@ if __name__ == "__main__":
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        write_glb(Scene.join(map(denser, rooms.living_room().meshes())), folder / "dense.glb")
+        write_glb(join_meshes(map(denser, rooms.living_room().meshes())), folder / "dense.glb")
         scenes = given.scenes or [DEMO / "living-room.glb", folder / "dense.glb"]
         table = {path.stem: parts(path, given.references, given.size, folder) for path in scenes}
         print(pd.DataFrame(table).round(1).to_string(), flush=True)

@@ -39,8 +39,8 @@ from customtex.models.precision import compute_dtype
 from customtex.references.instances import InstanceReferences
 from customtex.references.sets import Reference
 from customtex.row_settings import resolve_settings
+from customtex.scene.join import join_meshes
 from customtex.scene.load import load
-from customtex.scene.record import Scene
 from customtex.scene.source import Source
 from tests.checkpoints import timing_size, write_checkpoints
 
@@ -67,7 +67,7 @@ def crowded_room():
         stool = rooms.place(f"stool_{number}", furniture.table(0.3, 0.3, 0.5))
         shift = number % 6 * 0.6 - 1.5, 0, number // 6 * 0.5 + 0.3
         parts.append(replace(stool, vertices=stool.vertices + shift))
-    return Scene.join(parts)
+    return join_meshes(parts)
 
 
 def brief_for(scene, folder):

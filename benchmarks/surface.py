@@ -31,8 +31,8 @@ from customtex.references.sets import Reference
 from customtex.render.camera import Cameras
 from customtex.render.paint import sample_texture
 from customtex.row_settings import resolve_settings
+from customtex.scene.join import join_meshes
 from customtex.scene.obj import read_obj
-from customtex.scene.record import Scene
 
 CELL = 160
 COLUMNS = 3
@@ -61,7 +61,7 @@ def read_model(folder, groups=True):
         replace(mesh, name="furniture", part_names=(mesh.name if groups else "",), part=None)
         for mesh in read_obj(folder / "raw_model.obj")
     ]
-    return Scene.join(meshes)
+    return join_meshes(meshes)
 
 
 def draft_alone(scene, picture, perception=GEOMETRY, memo=no_memo):

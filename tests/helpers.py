@@ -25,8 +25,9 @@ from customtex.export.gltf import write_glb
 from customtex.references.instances import InstanceReferences
 from customtex.references.sets import Reference
 from customtex.row_settings import resolve_settings
+from customtex.scene.join import join_meshes
 from customtex.scene.load import load
-from customtex.scene.record import Mesh, Scene
+from customtex.scene.mesh import Mesh
 from customtex.scene.source import Source
 
 ROOT = Path(__file__).parents[1]
@@ -66,7 +67,7 @@ def small_room():
     shell = box((-1.5, 0, -1.5), (1.5, 2.4, 1.5))
     up = shell.face_normals[:, 1]
     sides = {"floor": up < -0.5, "wall": abs(up) < 0.5, "ceiling": up > 0.5}
-    return Scene.join(
+    return join_meshes(
         [
             *(
                 Mesh(name, shell.vertices, shell.faces[faces, ::-1])

@@ -14,7 +14,8 @@ from customtex.references.instances import InstanceReferences
 from customtex.render.camera import Camera, Cameras
 from customtex.render.raycast import Renderer
 from customtex.render.shade import to_image
-from customtex.scene.record import Mesh, Scene
+from customtex.scene.join import join_meshes
+from customtex.scene.mesh import Mesh
 
 COLORS = {
     "legs": (0.12, 0.1, 0.1),
@@ -30,7 +31,7 @@ COLORS = {
 def built(name, **parts):
     """One instance, from boxes given by their low and high corners. Its parts bear these names."""
     boxes = [(part, trimesh.creation.box(bounds=box)) for part in parts for box in parts[part]]
-    return Scene.join(
+    return join_meshes(
         Mesh(name, box.vertices, box.faces, part_names=(part,)) for part, box in boxes
     )
 

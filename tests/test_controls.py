@@ -19,7 +19,7 @@ from customtex.references.instances import InstanceReferences
 from customtex.references.picture import read_picture
 from customtex.references.sets import Reference, read_reference_set
 from customtex.references.template import write_template
-from customtex.scene.record import Scene
+from customtex.scene.join import join_meshes
 from tests.helpers import BLUE, RED, invoke, mini, save_glb, save_picture, small_room
 from tests.pictured import chair
 
@@ -133,7 +133,7 @@ def test_a_bad_control_is_refused_with_the_remedy(matched, entry, hint):
 
 
 def test_inspect_starts_a_set_that_can_be_used_as_it_is(tmp_path):
-    scene = save_glb(Scene.join([*small_room().meshes(), *chair().meshes()]), tmp_path / "a.glb")
+    scene = save_glb(join_meshes([*small_room().meshes(), *chair().meshes()]), tmp_path / "a.glb")
     red = save_picture(tmp_path / "red.png", RED)
     written = tmp_path / "sets/refs.yaml"
     call = ["inspect", scene, "--picture", tmp_path / "a.png", "--write", written]

@@ -33,7 +33,8 @@ from customtex.render.camera import Camera
 from customtex.render.paint import Paint
 from customtex.render.raycast import Renderer
 from customtex.render.shade import unlit
-from customtex.scene.record import Mesh, Scene
+from customtex.scene.join import join_meshes
+from customtex.scene.mesh import Mesh
 from customtex.scene.source import Source
 from tests.helpers import (
     BLUE,
@@ -158,7 +159,7 @@ def test_stripes_stand_upright_at_their_scale_across_seams(tmp_path):
     parts["wall"] = Mesh(
         "wall", corners.reshape(-1, 3), np.arange(corners.size // 3).reshape(-1, 3)
     )
-    layout = Layout.plan(Scene.join(parts.values()), mini(views=200))
+    layout = Layout.plan(join_meshes(parts.values()), mini(views=200))
     picture = save_picture(tmp_path / "a.png", BLUE, YELLOW)
     seen = back_wall(layout, wall=Reference(picture, scale=1.25))[..., 0]
     assert seen.std(0).max() < 0.08
@@ -193,7 +194,7 @@ def test_a_nap_has_no_lattice_and_no_blotches_of_colour():
 
 def test_a_painting_shows_its_picture_once_and_the_right_way_round(tmp_path):
     canvas = box((-0.5, 1.1, -1.5), (0.5, 2.1, -1.499))
-    scene = Scene.join([*small_room().meshes(), Mesh("painting", canvas.vertices, canvas.faces)])
+    scene = join_meshes([*small_room().meshes(), Mesh("painting", canvas.vertices, canvas.faces)])
     quarters = np.array([[RED, BLUE], [GREEN, YELLOW]], np.uint8)
     Image.fromarray(quarters.repeat(50, 0).repeat(70, 1)).save(tmp_path / "a.png")
     layout = Layout.plan(scene, mini(views=100, atlas_size=256))

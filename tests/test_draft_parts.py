@@ -12,7 +12,8 @@ from customtex.methods.draft.parts import find_parts
 from customtex.methods.draft.wall import shows_whole_wall
 from customtex.metrics.color import difference
 from customtex.references.sets import Reference
-from customtex.scene.record import Mesh, Scene
+from customtex.scene.join import join_meshes
+from customtex.scene.mesh import Mesh
 from tests.helpers import BLUE, DATA, GREEN, RED, ROOT, YELLOW, needs_data, save_picture
 from tests.pictured import (
     COLORS,
@@ -47,7 +48,7 @@ def test_a_fused_scan_of_a_table_has_a_top_and_legs():
     for x, z in [(5, 5), (5, 31), (51, 5), (51, 31)]:
         solid[x : x + 4, 2:34, z : z + 4] = 1
     vertices, faces, *_ = marching_cubes(solid, 0.5)
-    scene = find_parts(Scene.join([Mesh("table", vertices / 50, faces)]))
+    scene = find_parts(join_meshes([Mesh("table", vertices / 50, faces)]))
     names = true_parts(scene)
     height = vertices[faces, 1].mean(1)
     assert set(names[height < 30]) == {"legs"}
@@ -118,7 +119,7 @@ def test_a_picture_of_something_else_gives_one_material_and_says_so(tmp_path):
 def test_odd_geometry_is_textured_all_the_same(tmp_path, seed):
     rng = np.random.default_rng(seed)
     vertices = rng.random((9, 3)) * [(1, 1, 1), (1, 0, 1), (1, 1, 0), (1, 0, 0)][seed]
-    scene = Scene.join([Mesh("sofa", vertices, rng.integers(9, size=(12, 3)))])
+    scene = join_meshes([Mesh("sofa", vertices, rng.integers(9, size=(12, 3)))])
     picture = photograph(tmp_path / "a.png", chair(), size=48)
     placement = drafted(scene, {"sofa": Reference(picture)}).placement
     assert (placement.tile_of >= 0).all()
@@ -193,7 +194,7 @@ def test_a_wall_with_a_dado_runs_once_from_floor_to_ceiling(tmp_path):
     pixels[80:, np.arange(160) % 40 < 20] = GREEN
     Image.fromarray(pixels).save(tmp_path / "a.png")
     wall = trimesh.creation.box(bounds=[(-4, 0, -0.1), (4, 3, 0)])
-    scene = Scene.join([Mesh("wall", wall.vertices, wall.faces)])
+    scene = join_meshes([Mesh("wall", wall.vertices, wall.faces)])
     draft = drafted(scene, {"wall": Reference(UPath(tmp_path / "a.png"))})
     across = np.linspace(-3.9, 3.9, 200)
     for height in (1.05, 2, 2.98):

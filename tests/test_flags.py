@@ -14,8 +14,8 @@ from customtex.flow.results.row_flags import own_flags
 from customtex.flow.results.tables import Tables, read_full_results
 from customtex.layout.overlap import overlapping_pairs
 from customtex.methods.draft.doubts import DOUBTFUL_OUTLINE, DOUBTFUL_POSE
+from customtex.scene.join import join_meshes
 from customtex.scene.load import load
-from customtex.scene.record import Scene
 from customtex.scene.source import Source
 from customtex.tasks.prepare import SceneFacts
 from tests.helpers import TINY_DRAFT
@@ -70,7 +70,7 @@ def test_flags_that_a_manifest_passed_to_older_results_stay_its_own(tmp_path):
 
 def test_a_chair_under_a_table_is_no_overlap_but_one_in_a_cupboard_is():
     legs = [box((x, 0, z), (x + 0.05, 0.7, z + 0.05)) for x in (0, 1) for z in (0, 1)]
-    scene = Scene.join(
+    scene = join_meshes(
         [
             place("table", [box((0, 0.7, 0), (1.05, 0.75, 1.05)), *legs]),
             place("tucked", [box((0.3, 0, 0.3), (0.7, 0.45, 0.7))]),

@@ -14,7 +14,8 @@ from customtex.render.raycast import Renderer
 from customtex.scene.annotation import annotate
 from customtex.scene.boxes import box_mesh
 from customtex.scene.classes import CLASSES, UNLISTED, semantic_id
-from customtex.scene.record import Mesh, Scene
+from customtex.scene.join import join_meshes
+from customtex.scene.mesh import Mesh
 from tests.helpers import load_scene, small_room
 from tests.houses import House, flat, quads, write_models
 
@@ -29,7 +30,7 @@ def test_a_category_keeps_its_number():
 def test_an_unplaced_object_gets_its_tightest_box_in_metres(yaw, metres):
     vertices, faces = box_mesh(np.array([[(-1, 0, -0.25), (1, 0.8, 0.25)]]))
     turn = Rotation.from_euler("y", yaw, degrees=True)
-    scene = Scene.join([Mesh("Sofa.001", (turn.apply(vertices) + (3, 0.1, -2)) / metres, faces)])
+    scene = join_meshes([Mesh("Sofa.001", (turn.apply(vertices) + (3, 0.1, -2)) / metres, faces)])
     [label] = annotate(replace(scene, metres=metres))
     assert (label.category, label.model) == ("sofa", None)
     assert label.box_size == pytest.approx((2, 0.8, 0.5), abs=0.011)

@@ -23,7 +23,8 @@ from customtex.layout.texels import fill_from_nearest, texel_faces
 from customtex.render.camera import Camera
 from customtex.render.paint import sample_texture
 from customtex.render.raycast import Renderer
-from customtex.scene.record import Mesh, Scene
+from customtex.scene.join import join_meshes
+from customtex.scene.mesh import Mesh
 from tests.helpers import mini, small_room
 
 
@@ -61,7 +62,7 @@ def test_atlas_fits_keeps_the_geometry_and_keeps_instances_apart(seed, size, uni
     meshes = [
         makers[rng.integers(3)]().apply_scale(unit * rng.uniform(0.02, 1, 3)) for _ in range(5)
     ]
-    scene = Scene.join(rooms.place(f"thing_{i}", [mesh]) for i, mesh in enumerate(meshes))
+    scene = join_meshes(rooms.place(f"thing_{i}", [mesh]) for i, mesh in enumerate(meshes))
     unwrapped = unwrap(scene, size, lambda: scene.areas * (rng.random(len(scene.faces)) < 0.5))
     assert np.array_equal(unwrapped.vertices[unwrapped.faces], scene.vertices[scene.faces])
     assert 0 <= unwrapped.uv.min() <= unwrapped.uv.max() <= 1
@@ -82,7 +83,7 @@ def ring(name, outer, inner):
 
 
 def test_a_frame_is_cut_into_lengths_and_leaves_its_middle_to_others():
-    scene = Scene.join([ring(f"frame_{n}", 1, 0.9) for n in range(12)])
+    scene = join_meshes([ring(f"frame_{n}", 1, 0.9) for n in range(12)])
     assert flatten(unwrap(scene, 1024, lambda: scene.areas)).areas.sum() > 2 * (1 - 0.9**2)
 
 
@@ -90,7 +91,7 @@ def test_a_frame_is_cut_into_lengths_and_leaves_its_middle_to_others():
 @given(st.floats(0.55, 0.65), st.integers(1, 4))
 def test_the_window_of_a_wall_is_filled_and_keeps_its_distance(window, count):
     tiles = [ring(f"tile_{n}", 0.2, 0.01) for n in range(count)]
-    scene = Scene.join([ring("wall", 1, window), *tiles])
+    scene = join_meshes([ring("wall", 1, window), *tiles])
     scene = unwrap(scene, 1024, lambda: scene.areas)
     wall, *inside = (part.uv * 1024 for part in scene.meshes())
     assert np.ptp(wall, axis=0).min() > 950
@@ -119,7 +120,7 @@ def test_cameras_stand_in_the_open_and_see_every_instance(unit, origin):
 
 
 def test_a_hollow_object_is_circled_from_outside():
-    scene = Scene.join([rooms.place("wardrobe", furniture.cabinet(1.3, 2, 2, 1))])
+    scene = join_meshes([rooms.place("wardrobe", furniture.cabinet(1.3, 2, 2, 1))])
     eyes = free_eyes(Renderer(scene), np.random.default_rng(0))
     assert ((eyes < scene.vertices.min(0)) | (eyes > scene.vertices.max(0))).any(1).all()
 
@@ -157,7 +158,7 @@ def test_low_memory_finds_texels_in_less_memory():
     peaks = []
     for low_memory in (False, True):
         tracemalloc.start()
-        texel_faces(Scene.join([square]), 1536, low_memory)
+        texel_faces(join_meshes([square]), 1536, low_memory)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 0.6 * peaks[0]

@@ -16,7 +16,7 @@ from customtex.references.match import KeyIndex, specificity
 from customtex.references.roster import Roster
 from customtex.references.sets import Reference, read_reference_set
 from customtex.scene.load import load
-from customtex.scene.record import Mesh
+from customtex.scene.mesh import Mesh
 from customtex.scene.source import Source
 from tests.helpers import invoke
 

@@ -29,7 +29,8 @@ from customtex.metrics.textured import TexturedScene
 from customtex.references.instances import InstanceReferences
 from customtex.references.sets import Reference
 from customtex.render.camera import Camera, Cameras
-from customtex.scene.record import Mesh, Scene
+from customtex.scene.join import join_meshes
+from customtex.scene.mesh import Mesh
 from customtex.scene.source import Source
 from tests.helpers import (
     BLUE,
@@ -138,7 +139,7 @@ def floor_layout(turns=0, mirrored=False, upside_down=False):
     uv = np.roll(square[::-1] if mirrored else square, turns, axis=0)
     faces = np.array([(0, 2, 1), (0, 3, 2)])
     faces = faces[:, ::-1] if upside_down else faces
-    scene = Scene.join([Mesh("floor", np.insert(square, 1, 0, axis=1), faces, uv=uv)])
+    scene = join_meshes([Mesh("floor", np.insert(square, 1, 0, axis=1), faces, uv=uv)])
     above = Camera.look_at(np.array([0.5, 1, 0.5]), np.array([0.5, 0, 0.5]), 50)
     return Layout(scene, Cameras.stack([above]), texel_faces(scene, SIZE), above)
 
@@ -267,7 +268,7 @@ def level(folder, name, instance):
 @pytest.mark.parametrize("preset", ["draft", "mini"])
 def test_every_method_bakes_materials_and_a_redo_keeps_the_others(inputs, preset):
     lamp = place("lamp", [box((-0.2, 1.8, -0.2), (0.2, 2.2, 0.2))])
-    save_glb(Scene.join([*small_room().meshes(), lamp]), inputs / "room.glb")
+    save_glb(join_meshes([*small_room().meshes(), lamp]), inputs / "room.glb")
     steel = save_picture(inputs / "steel.png", STEEL)
     leather = save_picture(inputs / "leather.png", OAK)
     first = texture(inputs, "a", *QUICK_OPTIONS, f"--preset={preset}", f"--ref=table={steel}")

@@ -19,7 +19,8 @@ from customtex.metrics.textured import TexturedScene
 from customtex.render.paint import sample_texture
 from customtex.render.raycast import Renderer
 from customtex.scene import load as loading
-from customtex.scene.record import Mesh, Scene
+from customtex.scene.join import join_meshes
+from customtex.scene.mesh import Mesh
 from customtex.scene.source import Source
 from tests.helpers import DATA, load_scene, mini, needs_data, save_glb, small_room
 
@@ -153,12 +154,12 @@ def test_a_room_without_names_is_seen_from_inside_and_a_cube_from_outside(instan
         labels=tuple("abcde"[:instances]),
         instance=ROOM.instance % instances,
     )
-    cube = Scene.join([rooms.place("cube", [trimesh.creation.box((2, 2, 2))])])
+    cube = join_meshes([rooms.place("cube", [trimesh.creation.box((2, 2, 2))])])
     assert [Sightlines(Renderer(scene), 0).circles for scene in (room, cube)] == [False, True]
 
 
 def test_a_room_without_a_ceiling_is_seen_from_inside(tmp_path):
-    scene = Scene.join(part for part in ROOM.meshes() if part.name != "ceiling")
+    scene = join_meshes(part for part in ROOM.meshes() if part.name != "ceiling")
     eyes = round_trip(scene, tmp_path).cameras.eyes
     assert (abs(eyes - (0, 1.2, 0)) < (1.5, 1.2, 1.5)).all()
 
@@ -168,7 +169,7 @@ def test_without_time_for_xatlas_even_a_spiral_gets_a_valid_atlas(tmp_path):
     radius = np.tile([0.5, 1], 200)
     ramp = np.column_stack([radius * np.cos(angle), angle / 20, radius * np.sin(angle)])
     faces = np.arange(398)[:, None] + np.where(np.arange(398)[:, None] % 2, (1, 0, 2), (0, 1, 2))
-    scene, notes = Scene.join([Mesh("stairs", ramp, faces), *ROOM.meshes()]), []
+    scene, notes = join_meshes([Mesh("stairs", ramp, faces), *ROOM.meshes()]), []
     assert has_valid_atlas(unwrap(scene, SIZE, lambda: scene.areas, 0, notes))
     assert "cut by projection" in notes[0]
     round_trip(scene, tmp_path, unwrap_seconds=0)

@@ -17,8 +17,10 @@ from customtex.materials.maps import MaterialMaps
 from customtex.render import label
 from customtex.render.camera import Camera
 from customtex.render.raycast import Renderer
+from customtex.scene.join import join_meshes
 from customtex.scene.load import load
-from customtex.scene.record import Mesh, Scene
+from customtex.scene.mesh import Mesh
+from customtex.scene.record import Scene
 from customtex.scene.source import Source
 from tests.helpers import QUICK_OPTIONS, invoke, load_scene, save_glb, small_room
 from tests.houses import House, write_models
@@ -38,7 +40,7 @@ def face_parts(scene):
 def cube_with_a_top():
     is_top = CUBE.face_normals[:, 1] > 0.5
     mesh = Mesh("Table.001", CUBE.vertices, CUBE.faces, part_names=("", "top"), part=1 * is_top)
-    return Scene.join([mesh])
+    return join_meshes([mesh])
 
 
 @pytest.mark.parametrize(
@@ -93,10 +95,10 @@ def test_a_3d_future_models_parts_are_its_groups(tmp_path, keyword):
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from("xyz")), min_size=1))
 def test_parts_survive_joining_and_splitting(pairs):
     meshes = [Mesh(name, CUBE.vertices, CUBE.faces[:1], part_names=(part,)) for name, part in pairs]
-    scene = Scene.join(meshes)
+    scene = join_meshes(meshes)
     assert sorted(face_parts(scene)) == sorted(map("/".join, pairs))
     assert len(scene.part_names) == len(set(pairs))
-    assert face_parts(Scene.join(scene.meshes())) == face_parts(scene)
+    assert face_parts(join_meshes(scene.meshes())) == face_parts(scene)
 
 
 def test_a_part_cannot_span_instances():

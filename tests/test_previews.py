@@ -24,7 +24,7 @@ from customtex.render.preview.shadows import Lamp
 from customtex.render.preview.studio import Studio
 from customtex.render.raycast import Renderer
 from customtex.report.framing import Framing
-from customtex.scene.record import Scene
+from customtex.scene.join import join_meshes
 from tests.helpers import BLUE, RED, load_scene, small_room
 
 GREY = (128, 128, 128)
@@ -96,7 +96,7 @@ def test_a_seat_is_shown_from_its_front_whichever_way_the_room_is(living_room, n
     seat = meshes[instance].vertices
     middle = seat.mean(0)
     meshes[instance] = replace(meshes[instance], vertices=middle + (seat - middle) * (-1, 1, -1))
-    camera, _ = Framing(Renderer(Scene.join(meshes))).close_up(instance)
+    camera, _ = Framing(Renderer(join_meshes(meshes))).close_up(instance)
     assert unit(camera.eye - camera.pose.target) @ (front * (-1, 1, -1)) > 0.9
 
 
@@ -144,7 +144,7 @@ def test_parts_are_found_again_in_a_file_with_another_order_and_unit(tmp_path):
     of_face = 2 * scene.instance + (is_low & (scene.instance == table))
     PartRecord.of(scene, surfaces, of_face, range(len(scene.names))).save(tmp_path / "parts.npz")
     record = PartRecord.load(tmp_path / "parts.npz")
-    read = Scene.join(
+    read = join_meshes(
         replace(mesh, vertices=100 * mesh.vertices + 7, faces=mesh.faces[::-1])
         for mesh in scene.meshes()
     )

@@ -13,7 +13,8 @@ from customtex.metrics.cameras import ScoringCameras
 from customtex.metrics.catalog import LEADING_COLUMNS, PROTOCOL
 from customtex.metrics.color import difference
 from customtex.metrics.palette import EXPOSURE_ALLOWANCE, palette, palette_distance
-from customtex.scene.record import Mesh, Scene
+from customtex.scene.join import join_meshes
+from customtex.scene.mesh import Mesh
 from tests.helpers import BLUE, GREEN, RED, invoke, save_picture, small_room
 from tests.houses import House, write_models
 
@@ -41,7 +42,7 @@ def test_the_order_and_precision_of_a_file_do_not_move_the_cameras(expected_came
         faces = np.roll(rng.permutation(np.argsort(order)[mesh.faces]), seed, axis=1)
         meshes.append(Mesh(mesh.name, mesh.vertices[order].astype(np.float32), faces))
     rng.shuffle(meshes)
-    assert np.array_equal(camera_figures(Scene.join(meshes)), expected_cameras)
+    assert np.array_equal(camera_figures(join_meshes(meshes)), expected_cameras)
 
 
 def mixture(*colors_and_counts):

@@ -13,7 +13,7 @@ from customtex.demo.rooms import place
 from customtex.demo.shapes import box
 from customtex.layout.atlas import flatten
 from customtex.layout.repack import carry_over, repack
-from customtex.scene.record import Scene
+from customtex.scene.join import join_meshes
 from tests.helpers import RED, TINY_DRAFT, save_glb, save_picture, small_room
 
 
@@ -48,7 +48,7 @@ def test_a_map_is_carried_over_to_another_packing(layout):
 def test_a_painting_gets_the_texels_that_a_blank_ceiling_gives_up(tmp_path, monkeypatch):
     monkeypatch.setattr("customtex.report.pictures.draw_pictures", lambda *_: {})
     painting = place("painting", [box((-0.3, 1.2, -1.49), (0.3, 1.7, -1.47))])
-    room = save_glb(Scene.join([*small_room().meshes(), painting]), tmp_path / "room.glb")
+    room = save_glb(join_meshes([*small_room().meshes(), painting]), tmp_path / "room.glb")
     noise = np.random.default_rng(0).integers(0, 255, (128, 128, 3), np.uint8)
     Image.fromarray(noise).save(tmp_path / "noise.png")
     options = TINY_DRAFT | {"atlas_size": 256, "texture_size": 256, "metrics": "none"}

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from customtex.scene.record import Scene
+from customtex.scene.join import join_meshes
 from customtex.scene.units import UNITS, detect_metres
 from tests.helpers import CASES, load_scene, save_glb, small_room
 
@@ -24,7 +24,7 @@ def test_a_room_and_a_floor_without_walls_get_their_unit(unit):
 
 
 def test_a_guess_is_always_a_standard_unit():
-    sofa = Scene.join(mesh for mesh in ROOM.meshes() if mesh.name == "sofa")
+    sofa = join_meshes(mesh for mesh in ROOM.meshes() if mesh.name == "sofa")
     sizes = np.geomspace(1e-5, 1e6, 40)
     guesses = {detect_metres(scaled(scene, size)) for scene in (ROOM, sofa) for size in sizes}
     assert guesses <= set(UNITS.values())
@@ -36,7 +36,7 @@ def test_a_gltf_is_in_metres_unless_that_is_absurd(tmp_path, factor, metres):
 
 
 def test_a_high_hall_is_believed_and_a_giants_room_is_not():
-    hall = Scene.join(
+    hall = join_meshes(
         replace(mesh, vertices=mesh.vertices * (1 if mesh.name in ("sofa", "table") else 4))
         for mesh in ROOM.meshes()
     )

@@ -9,7 +9,7 @@ from customtex.demo.materials import Material
 from customtex.render.camera import Camera
 from customtex.render.raycast import Renderer
 from customtex.render.shade import lighting, to_image
-from customtex.scene.record import Scene
+from customtex.scene.join import join_meshes
 
 SIZE = 256
 PERIODS = 6
@@ -26,7 +26,7 @@ def swatch(material: Material) -> Image.Image:
 
 def catalogue_picture(pieces: list[Trimesh], material: Material, **parts: Material) -> Image.Image:
     """A lit piece of furniture on white, as shops show it. `parts` have materials of their own."""
-    scene = Scene.join([rooms.place("piece", pieces)])
+    scene = join_meshes([rooms.place("piece", pieces)])
     low, high = scene.bounds
     centre = (low + high) / 2
     eye = centre + np.linalg.norm(high - low) * np.array([0.7, 0.5, 1.5])

@@ -7,7 +7,9 @@ from trimesh import Trimesh, transformations, util
 
 from customtex.demo import furniture
 from customtex.demo.shapes import Point, band, box, cushion
-from customtex.scene.record import Mesh, Scene
+from customtex.scene.join import join_meshes
+from customtex.scene.mesh import Mesh
+from customtex.scene.record import Scene
 
 WIDTH = 4.4
 DEPTH = 4.0
@@ -57,7 +59,7 @@ def _shell() -> list[Mesh]:
 
 
 def living_room() -> Scene:
-    return Scene.join(
+    return join_meshes(
         [
             *_shell(),
             place("sofa", furniture.sofa(3), (0, 0, -1.5)),
@@ -76,7 +78,7 @@ def living_room() -> Scene:
 
 def bedroom() -> Scene:
     sides = {"1": -1, "2": 1}
-    return Scene.join(
+    return join_meshes(
         [
             *_shell(),
             place("bed", furniture.bed(), (0, 0, -0.9)),

@@ -10,7 +10,8 @@ from customtex.export.labels import SceneLabels, add_labels
 from customtex.export.sharing import SharedMeshes
 from customtex.export.variants import Variants
 from customtex.heartbeat import heartbeat
-from customtex.scene.record import TO_Y_UP, Mesh, Scene
+from customtex.scene.mesh import Mesh
+from customtex.scene.record import TO_Y_UP, Scene
 from customtex.scene.transform import transformed
 
 ROOT = "Root"

@@ -21,7 +21,7 @@ from customtex.scene.gltf.document import Document
 from customtex.scene.gltf.extensions import DRACO, INSTANCING, extension
 from customtex.scene.gltf.nodes import copy_matrices
 from customtex.scene.gltf.primitives import Attributes, Primitive, read_primitive
-from customtex.scene.record import Mesh
+from customtex.scene.mesh import Mesh
 from customtex.scene.rows import distinct_indices
 
 OUTDATED = ("TANGENT", "COLOR_")

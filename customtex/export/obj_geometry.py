@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from customtex.export.variants import Variants
 from customtex.heartbeat import heartbeat
-from customtex.scene.record import Mesh
+from customtex.scene.mesh import Mesh
 from customtex.scene.rows import distinct_rows
 from customtex.scene.uv import flip_v
 

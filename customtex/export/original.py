@@ -16,9 +16,10 @@ from customtex.scene.gltf.extensions import TEXTURE_TRANSFORM, extension
 from customtex.scene.gltf.materials import uv_matrix
 from customtex.scene.gltf.primitives import read_primitive
 from customtex.scene.load import is_gltf, is_house, load_meshes
+from customtex.scene.mesh import Mesh
 from customtex.scene.mtl import MtlMaterial
 from customtex.scene.own import named_materials
-from customtex.scene.record import Mesh, Scene
+from customtex.scene.record import Scene
 from customtex.scene.rows import distinct_indices, distinct_rows
 from customtex.scene.source import Source
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from customtex.scene.record import Mesh
+from customtex.scene.mesh import Mesh
 
 TOLERANCE = 1e-5
 """As a share of the largest value. Moving a mesh back into its own frame rounds it."""

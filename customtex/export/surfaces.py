@@ -22,6 +22,7 @@ from customtex.references.instances import InstanceReferences
 from customtex.references.kinds import stated_kind
 from customtex.scene.names import name_words
 from customtex.scene.record import Scene
+from customtex.scene.rows import number_pairs
 
 GRID = 512
 """Cells along each side of the atlas, on which patches are sought."""
@@ -78,7 +79,7 @@ class Surfaces:
         """
         scene = layout.scene
         of_face = number_surfaces(scene, divided)
-        region = _number_pairs(of_face, islands(scene.faces))
+        region = number_pairs(of_face, islands(scene.faces))
         patches = _patches(layout, of_face, region, albedo)
         areas = scene.uv_areas  # in the atlas, what is hidden counts for little
         surfaces = recognise_surfaces(scene, divided, of_face, patches, areas, references, scores)
@@ -91,13 +92,7 @@ class Surfaces:
 
 def number_surfaces(scene: Scene, divided: Scene) -> np.ndarray:
     """(F,) a surface is what a part of the one scene and a part of the other have in common."""
-    return _number_pairs(scene.part, divided.part)
-
-
-def _number_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Numbers from 0, which are equal where both of these are."""
-    pairs = first.astype(np.int64) * (int(second.max()) + 1) + second
-    return np.searchsorted(np.unique(pairs), pairs).astype(np.int32)
+    return number_pairs(scene.part, divided.part)
 
 
 def recognise_surfaces(

@@ -19,7 +19,7 @@ from customtex.export.usd_prims import (
 )
 from customtex.heartbeat import heartbeat
 from customtex.materials.channels import Channel
-from customtex.scene.record import Scene
+from customtex.scene.join import join_meshes
 
 ROOT = "Scene"
 PICTURE_SUFFIXES = (".png", ".jpg")
@@ -38,7 +38,7 @@ def write_usd(scene: FinishedScene, path: Path, up: str, metres: float) -> None:
     }
     names = prim_names([asset.name for asset in scene.assets], material_names)
     for asset, name in zip(scene.assets, names, strict=True):
-        [mesh] = Scene.join(piece.mesh(name) for piece in asset.pieces).meshes()
+        [mesh] = join_meshes(piece.mesh(name) for piece in asset.pieces).meshes()
         prim = define_mesh(stage, f"/{ROOT}/{name}", mesh, frame)
         place(prim, asset.name, asset.annotation, frame)
         binding = UsdShade.MaterialBindingAPI.Apply(prim)

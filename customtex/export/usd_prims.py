@@ -13,8 +13,9 @@ from customtex.export.gltf_lights import aimed
 from customtex.export.lights import WHITE_LEVEL, Light
 from customtex.materials.channels import CHANNELS, Channel
 from customtex.scene.annotation import Annotation
+from customtex.scene.mesh import Mesh
 from customtex.scene.names import distinct_names
-from customtex.scene.record import TO_Y_UP, Mesh
+from customtex.scene.record import TO_Y_UP
 from customtex.scene.uv import flip_v
 
 Types = Sdf.ValueTypeNames

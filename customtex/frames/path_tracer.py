@@ -14,7 +14,7 @@ from customtex.export.lights import DAYLIGHT, WHITE_LEVEL, Light
 from customtex.frames.views import Lens, camera_to_world
 from customtex.heartbeat import heartbeat
 from customtex.render.camera import Pose
-from customtex.scene.record import Mesh
+from customtex.scene.mesh import Mesh
 from customtex.scene.transform import transformed
 
 mi.set_variant("scalar_rgb")  # the others need LLVM or CUDA

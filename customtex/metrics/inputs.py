@@ -1,6 +1,5 @@
 """What every metric is given."""
 
-import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from PIL import Image
 
-from customtex.hashing import content_key
+from customtex.hashing import array_key, content_key
 from customtex.heartbeat import heartbeat
 from customtex.memo import Memo, no_memo
 from customtex.metrics.artists import ArtistsTextures
@@ -72,8 +71,7 @@ class ScoringInputs:
         if not self.models.get(model):
             return embed([image])[0]
         recipe = [self.models[model], self.settings.clip_architecture, PROTOCOL]
-        pixels = hashlib.sha256(image.tobytes()).hexdigest()
-        key = content_key(pixels=pixels, size=image.size, recipe=recipe)
+        key = content_key(pixels=array_key(np.asarray(image)), recipe=recipe)
         return memo(kind, key, lambda: {"vector": embed([image])[0]})["vector"]
 
     def likeness(self, model: str, embed: Embed) -> dict[int, float]:

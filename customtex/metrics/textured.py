@@ -20,7 +20,8 @@ from customtex.render.paint import Paint
 from customtex.render.raycast import Renderer, View
 from customtex.render.shade import to_image, unlit
 from customtex.scene.load import load
-from customtex.scene.record import Scene, Wrap
+from customtex.scene.mesh import Wrap
+from customtex.scene.record import Scene
 from customtex.scene.source import Source
 
 VIEWS = 16

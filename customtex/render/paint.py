@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from customtex.scene.record import Wrap
+from customtex.scene.mesh import Wrap
 
 WRAPPED: dict[Wrap, Callable[[np.ndarray], np.ndarray]] = {
     "repeat": lambda values: values,  # `sample_texture` does that

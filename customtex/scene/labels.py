@@ -6,9 +6,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from customtex.scene.frame import names_a_room
+from customtex.scene.mesh import Mesh
 from customtex.scene.names import category, is_generic
 from customtex.scene.parents import naming_parent
-from customtex.scene.record import Mesh, Scene
+from customtex.scene.record import Scene
 from customtex.scene.structure import find_structure
 from customtex.scene.units import HIGHEST_ROOM, UNITS
 

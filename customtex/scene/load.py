@@ -15,11 +15,13 @@ from customtex.scene.frame import detect_up
 from customtex.scene.front.room import read_room, room_files
 from customtex.scene.gltf.document import Document
 from customtex.scene.gltf.reader import read_gltf
+from customtex.scene.join import join_meshes
 from customtex.scene.labels import Guess, guess_structure, unnamed_instances, with_parents_labels
+from customtex.scene.mesh import Mesh
 from customtex.scene.names import storable
 from customtex.scene.obj import material_files, read_obj
 from customtex.scene.parents import adopt_parent_names
-from customtex.scene.record import MAX_FACES, MAX_INSTANCES, Mesh, Scene
+from customtex.scene.record import MAX_FACES, MAX_INSTANCES, Scene
 from customtex.scene.scenetex import camera_files, find_config, read_scenetex, scenetex_files
 from customtex.scene.single import read_single
 from customtex.scene.source import Source
@@ -150,7 +152,7 @@ def load(
     with reading(source) as path:
         contents = _read(source, notes, materials, memo)
         meshes, aliases = _by_instance(contents.meshes, path, order)
-        scene = Scene.join(meshes)
+        scene = join_meshes(meshes)
         if not scene.areas.any():
             raise InputError("no triangle has an area")
     if is_house(path):

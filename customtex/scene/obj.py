@@ -14,10 +14,10 @@ import numpy as np
 from PIL import Image
 from upath import UPath
 
+from customtex.scene.mesh import Mesh
 from customtex.scene.mtl import MtlMaterial, libraries, read_materials
 from customtex.scene.names import category, is_generic, numbered_apart
 from customtex.scene.obj_records import Records, Section
-from customtex.scene.record import Mesh
 from customtex.scene.rows import distinct_rows
 from customtex.scene.smoothing import group_normals
 from customtex.scene.text import escaped, read_lines

@@ -8,8 +8,8 @@ import numpy as np
 
 from customtex.materials.words import is_object
 from customtex.scene.frame import STRUCTURE
+from customtex.scene.mesh import Mesh
 from customtex.scene.names import category, is_generic
-from customtex.scene.record import Mesh
 
 COLLECTIONS = {
     *("room", "bedroom", "bathroom", "kitchen", "office", "interior", "house", "apartment"),

@@ -4,16 +4,16 @@ A scene has three levels. An instance is what is named and exported, a part is w
 material, and each face belongs to one of each.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO, Literal, NamedTuple, Self
+from typing import BinaryIO, Literal, Self
 
 import numpy as np
 
-from customtex.errors import InputError
 from customtex.hashing import array_key
+from customtex.scene.mesh import Mesh
 from customtex.scene.names import category
 from customtex.scene.rows import distinct_indices
 
@@ -31,63 +31,6 @@ TO_Y_UP = {
     "-x": np.array([[0.0, 1, 0], [-1, 0, 0], [0, 0, 1]]),
 }
 """Rotations by the axis that is up. They are quarter turns, which lose no bit of a coordinate."""
-
-
-Wrap = Literal["repeat", "clamp", "mirror"]
-"""What a texture shows beyond its edge."""
-
-
-class Origin(NamedTuple):
-    """The glTF primitive that a mesh is, vertex for vertex and triangle for triangle."""
-
-    node: int
-    mesh: int
-    primitive: int
-    copy: int | None
-    """Which of the node's GPU instances it is, if the node has any."""
-    is_mirrored: bool
-    """Whether each triangle's corners are in the reverse of the file's order."""
-
-
-@dataclass(frozen=True)
-class Mesh:
-    """Triangles that belong to one instance, in the scene's frame."""
-
-    name: str
-    """The instance's name. Meshes with the same name become one instance."""
-    vertices: np.ndarray
-    faces: np.ndarray
-    normals: np.ndarray | None = None
-    uv: np.ndarray | None = None
-    texture: np.ndarray | None = None
-    """uint8 (H, W, 3). Read only from scenes that are to be scored."""
-    model: str = ""
-    """The id of its 3D-FUTURE model, which comes with a picture."""
-    prompt: str = ""
-    """A description that its scene gives for it."""
-    label: str = ""
-    """What kind of thing it is, if its name does not say."""
-    part_names: tuple[str, ...] = ("",)
-    """Within an instance, parts with the same name become one."""
-    part: np.ndarray | None = None
-    """(F,) indices into `part_names`; None if all faces are in the first."""
-    materials: tuple[str, ...] = ()
-    """From an OBJ or USD: for each of `part_names`, the name of its material."""
-    is_finished: bool = False
-    """From a glTF: whether an artist has given it a material or vertex colours."""
-    ancestors: tuple[str, ...] = ()
-    """The names of the nodes above its own, the nearest first."""
-    transform: np.ndarray | None = None
-    """(4, 4) from its own frame to the scene's, if its file places it. `vertices` are placed."""
-    origin: Origin | None = None
-    """Where it stands in its file, if that is a glTF."""
-    wrap: tuple[Wrap, Wrap] = ("repeat", "repeat")
-    """Of `texture`, along u and v."""
-
-    @cached_property
-    def box(self) -> np.ndarray:
-        """(2, 3) the lowest and the highest corner of its bounding box."""
-        return np.array([self.vertices.min(0), self.vertices.max(0)])
 
 
 @dataclass(frozen=True)
@@ -120,40 +63,6 @@ class Scene:
     """The axis that is up in the input."""
     metres: float = 1.0
     """The length of one unit."""
-
-    @classmethod
-    def join(cls, meshes: Iterable[Mesh]) -> Self:
-        """Meshes with the same name become one instance, in the order of their first mention."""
-        meshes = [mesh for mesh in meshes if len(mesh.faces)]
-        if not meshes:
-            raise InputError("it holds no triangles")
-        instance_of: dict[str, int] = {}
-        labels: dict[str, str] = {}
-        first_meshes: dict[str, Mesh] = {}
-        for mesh in meshes:
-            _check(mesh)
-            instance_of.setdefault(mesh.name, len(instance_of))
-            labels.setdefault(mesh.name, mesh.label or category(mesh.name))
-            first_meshes.setdefault(mesh.name, mesh)
-        meshes.sort(key=lambda mesh: instance_of[mesh.name])
-        starts = np.cumsum([0] + [len(mesh.vertices) for mesh in meshes[:-1]])
-        faces = [mesh.faces + start for mesh, start in zip(meshes, starts, strict=True)]
-        instance = [np.full(len(mesh.faces), instance_of[mesh.name]) for mesh in meshes]
-        part, part_names = _join_parts(meshes)
-        scene = cls(
-            names=tuple(instance_of),
-            labels=tuple(labels.values()),
-            part_names=part_names,
-            vertices=np.concatenate([mesh.vertices for mesh in meshes], dtype=np.float64),
-            faces=np.concatenate(faces).astype(np.int32),
-            instance=np.concatenate(instance).astype(np.int32),
-            part=part,
-            normals=_join_attribute(meshes, "normals", width=3),
-            uv=_join_attribute(meshes, "uv", width=2),
-            transforms=np.array([_transform_of(mesh) for mesh in first_meshes.values()]),
-            models=tuple(mesh.model for mesh in first_meshes.values()),
-        )
-        return replace(scene, normals=_complete_normals(scene))
 
     def meshes(self) -> Iterator[Mesh]:
         """One for each instance, in the order of `names`."""
@@ -318,52 +227,3 @@ class Scene:
 def random_barycentric(count: int, rng: np.random.Generator) -> np.ndarray:
     """(count, 2) weights for `Scene.interpolate`, of points spread evenly over a triangle."""
     return rng.dirichlet(np.ones(3), count)[:, :2]
-
-
-def _transform_of(mesh: Mesh) -> np.ndarray:
-    return np.eye(4) if mesh.transform is None else mesh.transform
-
-
-def _check(mesh: Mesh) -> None:
-    if mesh.faces.min() < 0 or mesh.faces.max() >= len(mesh.vertices):
-        raise InputError(f"a face of {mesh.name!r} names a vertex that does not exist")
-    if not np.isfinite(mesh.vertices).all():
-        raise InputError(f"{mesh.name!r} has a vertex that is not a finite number")
-
-
-def _join_parts(meshes: Sequence[Mesh]) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Each face's part, numbered through the whole scene, and the names of those that are used."""
-    index_of: dict[tuple[str, str], int] = {}
-    pieces = []
-    for mesh in meshes:
-        local = np.zeros(len(mesh.faces), int) if mesh.part is None else mesh.part
-        indices = np.zeros(len(mesh.part_names), np.int32)
-        for used in np.unique(local):
-            key = (mesh.name, mesh.part_names[used])
-            indices[used] = index_of.setdefault(key, len(index_of))
-        pieces.append(indices[local])
-    return np.concatenate(pieces), tuple(part_name for _, part_name in index_of)
-
-
-def _join_attribute(meshes: Sequence[Mesh], attribute: str, width: int) -> np.ndarray:
-    """(V, width) finite float32 values; zero for a mesh that has none."""
-    pieces = []
-    for mesh in meshes:
-        values = getattr(mesh, attribute)
-        pieces.append(np.zeros((len(mesh.vertices), width)) if values is None else values)
-    return np.nan_to_num(np.concatenate(pieces)).clip(-1e30, 1e30).astype(np.float32)
-
-
-def _complete_normals(scene: Scene) -> np.ndarray:
-    """Unit normals. In an instance that has some, a vertex without one takes its faces' mean."""
-    normals = scene.normals.astype(float)
-    lacking = ~(np.linalg.norm(normals, axis=1) > 1e-6)
-    corner_lacking = lacking[scene.faces]
-    has_some = np.bincount(scene.instance, ~corner_lacking.all(1), len(scene.names)) > 0
-    face, corner = np.nonzero(corner_lacking & has_some[scene.instance, None])
-    normals[lacking] = 0
-    if len(face):
-        normals[scene.faces[face, corner], 1] = 1e-9  # for a face with no area
-        np.add.at(normals, scene.faces[face, corner], scene.face_normals[face])
-    normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-30)
-    return normals.astype(np.float32)

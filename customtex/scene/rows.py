@@ -23,3 +23,9 @@ def distinct_indices(indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     offsets = np.subtract(indices, lowest, dtype=np.intp)
     is_used = np.bincount(offsets.ravel()) > 0
     return np.flatnonzero(is_used) + lowest, (is_used.cumsum() - 1)[offsets]
+
+
+def number_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Numbers from 0, which are equal where both of these are. `distinct_rows` is slower."""
+    pairs = first.astype(np.int64) * (int(second.max()) + 1) + second
+    return np.searchsorted(np.unique(pairs), pairs).astype(np.int32)

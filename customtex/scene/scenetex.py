@@ -9,8 +9,8 @@ from typing import Any
 
 from upath import UPath
 
+from customtex.scene.mesh import Mesh
 from customtex.scene.obj import read_obj
-from customtex.scene.record import Mesh
 
 CONFIG = "scene_config.json"
 CAMERAS = ("sphere.yaml", "blender.json", "blenderproc.json")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from upath import UPath
 
-from customtex.scene.record import Mesh
+from customtex.scene.mesh import Mesh
 from customtex.scene.trimesh_adapter import stored_normals
 from customtex.scene.uv import flip_v
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from customtex.scene.record import Mesh
+from customtex.scene.mesh import Mesh
 
 
 def is_mirror(matrix: np.ndarray) -> bool:

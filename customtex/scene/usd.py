@@ -13,10 +13,11 @@ import numpy as np
 from upath import UPath
 
 from customtex.errors import InputError
+from customtex.scene.mesh import Mesh
 from customtex.scene.mtl import MtlMaterial
 from customtex.scene.names import is_generic, numbered_apart
 from customtex.scene.parents import naming_parent
-from customtex.scene.record import MAX_INSTANCES, Mesh
+from customtex.scene.record import MAX_INSTANCES
 from customtex.scene.transform import transformed
 
 USD_SUFFIXES = (".usd", ".usda", ".usdc", ".usdz")

@@ -7,8 +7,8 @@ import trimesh
 from pxr import UsdGeom, UsdShade
 
 from customtex.errors import InputError
+from customtex.scene.mesh import Mesh
 from customtex.scene.polygons import triangulate
-from customtex.scene.record import Mesh
 from customtex.scene.rows import distinct_rows
 from customtex.scene.smoothing import group_normals
 from customtex.scene.uv import flip_v

@@ -11,7 +11,7 @@ from PIL import Image
 
 from customtex.materials.channels import CHANNEL_BY_NAME, DEFAULT_ROUGHNESS
 from customtex.render.paint import sample_texture
-from customtex.scene.record import Wrap
+from customtex.scene.mesh import Wrap
 
 JPEG_QUALITY = 90
 

@@ -19,7 +19,8 @@ from customtex.scene.gltf.extensions import SPECULAR_GLOSSINESS, TEXTURE_TRANSFO
 from customtex.scene.gltf.materials import WRAPS, image_source, slot_and_factor, uv_matrix
 from customtex.scene.gltf.primitives import read_primitive
 from customtex.scene.load import load, reading
-from customtex.scene.record import TO_Y_UP, Mesh
+from customtex.scene.mesh import Mesh
+from customtex.scene.record import TO_Y_UP
 from customtex.scene.source import Source
 from customtex.scene.transform import transformed
 

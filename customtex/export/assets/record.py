@@ -7,7 +7,9 @@ import numpy as np
 from customtex.export.assets.material import PbrMaterial
 from customtex.export.lights import Light, place_lights
 from customtex.scene.annotation import Annotation, Vector
-from customtex.scene.record import Mesh, Scene
+from customtex.scene.join import join_meshes
+from customtex.scene.mesh import Mesh
+from customtex.scene.record import Scene
 from customtex.scene.transform import transformed
 
 
@@ -39,7 +41,7 @@ class Asset:
 
     def local_scene(self) -> Scene:
         """Its pieces are that scene's instances."""
-        return Scene.join(piece.mesh(str(number)) for number, piece in enumerate(self.pieces))
+        return join_meshes(piece.mesh(str(number)) for number, piece in enumerate(self.pieces))
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class FinishedScene:
                     part_names=(str(number),),
                 )
                 meshes.append(transformed(mesh, asset.transform))
-        return Scene.join(meshes)
+        return join_meshes(meshes)
 
 
 def lit(scene: FinishedScene) -> FinishedScene:

@@ -64,7 +64,6 @@ class RowCache:
         self._hold = hold
         self._dry_run = dry_run
         self._keys: dict[str, str] = {}
-        self._entries: dict[int, CacheEntry[Any]] = {}
         self._found: dict[tuple[str, bool], Artifact[Any]] = {}
 
     @cached_property
@@ -74,10 +73,10 @@ class RowCache:
     def find[Result: BaseModel](
         self, task: Task[Result], intermediates: bool = True
     ) -> Artifact[Result] | None:
-        return self._find(self._entry(task), intermediates)
+        return self._find(CacheEntry(self.folder, task), intermediates)
 
     def has_begun(self, task: Task[Any]) -> bool:
-        entry = self._entry(task)
+        entry = CacheEntry(self.folder, task)
         return self.record.latest.get(task.name) == entry.key or bool(self._find(entry, False))
 
     def require[Result: BaseModel](
@@ -88,7 +87,7 @@ class RowCache:
     ) -> Steps[Artifact[Result]]:
         """`borrowed` is an output from another cache, which stands for the task's own."""
         looked_at = time.monotonic()
-        entry = self._entry(task)
+        entry = CacheEntry(self.folder, task)
         self.current = type(task)
         self._keys[task.name] = entry.key
         if borrowed and borrowed.key == entry.key and not self._dry_run:
@@ -121,12 +120,6 @@ class RowCache:
     def close(self) -> None:
         """The row has succeeded."""
         self._save(latest=self._keys, published=self._keys)
-
-    def _entry[Result: BaseModel](self, task: Task[Result]) -> CacheEntry[Result]:
-        """A task is often looked for before it is required, and its key is worked out once."""
-        if id(task) not in self._entries:
-            self._entries[id(task)] = CacheEntry(self.folder, task)
-        return self._entries[id(task)]
 
     def _find[Result: BaseModel](
         self, entry: CacheEntry[Result], intermediates: bool

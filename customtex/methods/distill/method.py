@@ -75,12 +75,10 @@ class DistillMethod(Method):
 
         # A field that has been baked may have been dropped, and is then not needed.
         distilled = cache.find(distilling, intermediates=False)
-        baking = _baking(request, distilling, distilled) if distilled else None
-        is_baked = bool(baking and cache.find(baking))
+        is_baked = bool(distilled and cache.find(_baking(request, distilling, distilled)))
         distilled = yield from cache.require(distilling, intermediates=not is_baked)
 
-        if not (baking and is_baked):
-            baking = _baking(request, distilling, distilled)
+        baking = _baking(request, distilling, distilled)
         if settings.needs_gpu and not is_baked:
             on_gpu = baking.texels
             assert isinstance(on_gpu, TexelsTask)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from customtex.layout.record import Layout
+from customtex.methods.distill.field.texture import texel_at
 from customtex.render.camera import Cameras
 from customtex.settings import DistillSettings
 
@@ -79,5 +80,5 @@ class ViewPlan(nn.Module):
 
 
 def _cell(uv: Tensor) -> Tensor:
-    x, y = (uv * CELLS).long().clamp(0, CELLS - 1).T
+    y, x = texel_at(uv, CELLS)
     return y * CELLS + x

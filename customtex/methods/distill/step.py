@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.profiler import record_function
 
-from customtex.methods.distill.field.texture import TextureField
+from customtex.methods.distill.field.texture import TextureField, texel_at
 from customtex.methods.distill.graphs import Graphed
 from customtex.methods.distill.guidance import Draws, DualGuidance, Gradients, Noising
 from customtex.methods.distill.hold import held_gradient
@@ -108,7 +108,7 @@ class Distiller:
 
     def render(self, view: TrainingView) -> Tensor:
         """(1, 3, H, W), unlit, and white where nothing is hit. Marks the texels that it shows."""
-        x, y = (view.points.uv * len(self.seen)).long().clamp(0, len(self.seen) - 1).T
+        y, x = texel_at(view.points.uv, len(self.seen))
         self.seen.view(-1).index_fill_(0, y * len(self.seen) + x, True)
         size = self.config.render_size
         colors = self.field(view.points, self._choose_anchors())

@@ -33,7 +33,7 @@ function buildFilterForm() {
     const cells = rows.flatMap((row) => row[name] ?? []);
     const distinct = isNumeric(name) ? [] : [...new Set(cells)].slice(0, SUGGESTIONS);
     suggestions.replaceChildren(...distinct.map((cell) => make("option", { value: cell })));
-    value.placeholder = isNumeric(name) ? `median ${figure(median(cells))}` : "";
+    value.placeholder = isNumeric(name) ? `median ${figure(quantile(cells, 0.5))}` : "";
     if (isScore(name)) comparison.value = data.scores[name].better === "lower" ? ">" : "<";
     else comparison.value = "=";
   }

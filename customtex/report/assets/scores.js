@@ -2,13 +2,10 @@
 const BINS = 24;
 
 function quantile(values, share) {
-  return Float64Array.from(values).sort()[Math.round(share * (values.length - 1))];
-}
-
-function median(values) {
   const sorted = Float64Array.from(values).sort();
-  const middle = (sorted.length - 1) / 2;
-  return (sorted[Math.floor(middle)] + sorted[Math.ceil(middle)]) / 2;
+  const place = share * (sorted.length - 1);
+  const below = sorted[Math.floor(place)];
+  return below + (place % 1) * (sorted[Math.ceil(place)] - below);
 }
 
 function histogram(name, values) {
@@ -25,7 +22,7 @@ function histogram(name, values) {
 function scoreCells(name) {
   const { better, leads } = data.scores[name];
   const values = rows.flatMap((row) => row[name] ?? []);
-  const range = [quantile(values, 0), median(values), quantile(values, 1)].map((value) => figure(value)).join(" / ");
+  const range = [0, 0.5, 1].map((share) => figure(quantile(values, share))).join(" / ");
   const tenth = better === "lower" ? `${name}>=${quantile(values, 0.9)}` : `${name}<=${quantile(values, 0.1)}`;
   const worst = address({ view: "gallery", filter: tenth, sort: better === "lower" ? `-${name}` : name, page: "1" });
   return [make(leads ? "b" : "span", {}, name), explain(name), range, histogram(name, values), make("a", { href: worst }, "Worst\u00a0tenth")];

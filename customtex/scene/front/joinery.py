@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from customtex.scene.boxes import box_mesh
-from customtex.scene.record import Mesh
+from customtex.scene.mesh import Mesh
 
 # In metres.
 FRAME = 0.04

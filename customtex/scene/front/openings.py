@@ -10,7 +10,7 @@ import numpy as np
 from customtex.scene.front.house import House, Json, Room
 from customtex.scene.front.joinery import door, window
 from customtex.scene.front.shell import mesh_triangles, over_floor
-from customtex.scene.record import Mesh
+from customtex.scene.mesh import Mesh
 
 LININGS = ("Door", "Window", "Hole")
 # In metres.

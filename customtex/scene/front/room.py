@@ -16,8 +16,9 @@ from customtex.scene.front.future import MESH, PICTURE, open_assets
 from customtex.scene.front.house import House, Json
 from customtex.scene.front.openings import doors_and_windows, without_bay_panes
 from customtex.scene.front.shell import distinct_faces, over_floor, room_shell
+from customtex.scene.join import join_meshes
+from customtex.scene.mesh import Mesh
 from customtex.scene.obj import read_obj
-from customtex.scene.record import Mesh, Scene
 from customtex.scene.source import Source
 
 
@@ -107,7 +108,7 @@ def read_model(file: UPath, keep_uvs: bool = False, memo: Memo = no_memo) -> Mes
 
 def _parse_model(file: UPath) -> dict[str, np.ndarray]:
     groups = (replace(mesh, name="") for mesh in read_obj(file, groups_only=True))
-    [mesh] = Scene.join(groups).meshes()
+    [mesh] = join_meshes(groups).meshes()
     assert mesh.part is not None
     kept = distinct_faces(mesh.vertices[mesh.faces])
     arrays = {

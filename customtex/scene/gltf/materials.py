@@ -11,7 +11,7 @@ from customtex.errors import InputError
 from customtex.scene.gltf.document import Document
 from customtex.scene.gltf.extensions import SPECULAR_GLOSSINESS, TEXTURE_TRANSFORM, extension
 from customtex.scene.gltf.primitives import Primitive
-from customtex.scene.record import Wrap
+from customtex.scene.mesh import Wrap
 
 WRAPS: dict[int, Wrap] = {10497: "repeat", 33071: "clamp", 33648: "mirror"}
 GAMMA = 2.2

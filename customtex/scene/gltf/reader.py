@@ -16,8 +16,8 @@ from customtex.scene.gltf.materials import GAMMA, Textures, base_color, material
 from customtex.scene.gltf.nodes import Placement, parents, placements, world_matrices
 from customtex.scene.gltf.pose import morphed, skin_matrices
 from customtex.scene.gltf.primitives import Primitive, read_primitive
+from customtex.scene.mesh import Mesh, Origin
 from customtex.scene.names import category, is_generic, numbered_apart
-from customtex.scene.record import Mesh, Origin
 from customtex.scene.transform import is_mirror, transformed
 
 NAMELESS = "GLTF"

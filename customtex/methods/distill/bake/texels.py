@@ -10,7 +10,7 @@ from torch import Tensor
 from customtex.heartbeat import heartbeat
 from customtex.layout.record import Layout
 from customtex.methods.distill.bake.fill import Fill
-from customtex.methods.distill.field.texture import TextureField, sort_points
+from customtex.methods.distill.field.texture import TextureField, sort_points, texel_at
 from customtex.scene.record import Scene
 
 TILE = 2**17
@@ -56,7 +56,7 @@ def bake_texture(
 
     def colors_at(uv: Tensor) -> tuple[Tensor, Tensor]:
         """(P, 3) colours, and the (P,) instances that they lie on."""
-        x, y = (uv * len(seen)).long().clamp(0, len(seen) - 1).T
+        y, x = texel_at(uv, len(seen))
         face = texel_faces[y, x]
         instance = face_instance[face]
         from_field = trained[instance] & seen[y, x]

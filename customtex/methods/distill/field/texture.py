@@ -38,6 +38,12 @@ def sort_points(uv: Tensor, instance: Tensor) -> tuple[Points, Tensor]:
     return Points(uv[order], instances.tolist(), counts.tolist()), order
 
 
+def texel_at(uv: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """The row and the column that each point is in, on a square grid over the atlas."""
+    column, row = (uv * size).long().clamp(0, size - 1).T
+    return row, column
+
+
 class TextureField(nn.Module):
     """A scene's colour as a learnt function of UV coordinates and instance."""
 
