@@ -10,6 +10,7 @@ LAYERS = [
     *(
         "errors",
         "heartbeat",
+        "tuning",
         "presets",
         "settings",
         "row_settings",

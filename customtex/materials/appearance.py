@@ -40,9 +40,10 @@ class Appearance:
         """`patch` is uint8 (H, W, 3) sRGB."""
         if (patch == patch[0]).all() and (patch[0] == patch[0, 0]).all():
             return cls(rgb2lab(patch[0, 0]))
-        lab = rgb2lab(patch)
-        color = lab.mean((0, 1))
-        lightness = lab[..., 0]
+        # Single precision, and a plane for each channel, make this twice as quick.
+        lab = np.moveaxis(rgb2lab(patch / np.float32(255)), -1, 0).copy()
+        color = lab.mean((1, 2), dtype=float)
+        lightness = lab[0]
         if min(lightness.shape) < LEAST_SIDE or lightness.std() < PLAIN:
             return cls(color)
         down, across = np.gradient(lightness)
@@ -52,12 +53,12 @@ class Appearance:
         return cls(
             color=color,
             contrast=lightness.std(),
-            color_spread=np.sqrt(lab[..., 1:].var((0, 1)).sum()),
+            color_spread=np.sqrt(lab[1:].var((1, 2)).sum()),
             grain=np.abs((gradient**2).mean()) / energy.mean(),
             squareness=np.abs((gradient**4 / energy).mean()) / energy.mean(),
             busyness=np.sqrt(np.median(energy) / energy.mean()),
             fineness=detail.std() / lightness.std(),
-            has_pale_lines=bool((detail**3).mean() > 0),
+            has_pale_lines=bool((detail * detail**2).mean() > 0),
         )
 
     @property
