@@ -1,7 +1,8 @@
 """A function replayed as a CUDA graph: one launch, where the host would make thousands."""
 
 import logging
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -31,19 +32,31 @@ def signature(arguments: Any) -> Hashable:
     return tuple(leaf.shape if isinstance(leaf, Tensor) else leaf for leaf in leaves(arguments))
 
 
+@contextmanager
+def _capturing(graph: torch.cuda.CUDAGraph) -> Iterator[None]:
+    with (
+        # A capture that fails does not leave its own stream, so this one is put back.
+        torch.cuda.stream(torch.cuda.current_stream()),
+        # Another thread pins the memory of the next views meanwhile, which is harmless.
+        torch.cuda.graph(graph, capture_error_mode="thread_local"),
+    ):
+        yield
+
+
 class Capture:
     """One CUDA graph, with the tensors that it reads and writes."""
 
     def __init__(self, function: Callable[..., Any], arguments: tuple) -> None:
         self.inputs = map_tensors(lambda tensor: tensor.detach().clone(), arguments)
         self.graph = torch.cuda.CUDAGraph()
-        with (
-            # A capture that fails does not leave its own stream, so this one is put back.
-            torch.cuda.stream(torch.cuda.current_stream()),
-            # Another thread pins the memory of the next views meanwhile, which is harmless.
-            torch.cuda.graph(self.graph, capture_error_mode="thread_local"),
-        ):
-            self.outputs = function(*self.inputs)
+        try:
+            with _capturing(self.graph):
+                self.outputs = function(*self.inputs)
+        except RuntimeError:
+            # torch's random generator is now unusable, until some capture has come to its end.
+            with _capturing(torch.cuda.CUDAGraph()):
+                torch.zeros(1, device="cuda")
+            raise
 
     def replay(self, arguments: tuple) -> Any:
         """The next replay overwrites the result."""
