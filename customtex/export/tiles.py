@@ -35,7 +35,7 @@ class TileImage:
     repeats: tuple[bool, bool]
 
     def __hash__(self) -> int:
-        return len(self.data)  # an atlas is tens of megabytes
+        return hash(self.data[-64:])  # the whole of an atlas is tens of megabytes
 
     @classmethod
     def encode(cls, pixels: np.ndarray, repeats: tuple[bool, bool]) -> Self:

@@ -21,7 +21,7 @@ from customtex.row_settings import Settings
 from customtex.settings import DistillConfig, TransferConfig
 
 GPU_MEMORY_GB = {"paper": 20, "fast": 11}
-"""For the real models at each preset's sizes: the tensors' measured peak (18.2, 9.2) and a margin."""
+"""For the real models: each preset's measured peak (18.2 and 9.2) and a margin."""
 HOST_MEMORY_GB = 16
 MIN_COSINE = 0.9
 """Guidance multiplies half precision's rounding, which differs from kernel to kernel."""
