@@ -2,7 +2,7 @@
 
 It is in half precision, with fused attention, fused AdamW and cuDNN's benchmarking on CUDA.
 Embeddings are computed once, and only the instances in view are attended to. The views and the
-field are customtex's own, and with `compile` so is the compiling.
+field are customtex's own. With `compile`, the grid and the VAE's encoder are compiled.
 """
 
 import torch
@@ -11,7 +11,7 @@ from diffusers import AutoencoderKL, ControlNetModel, DDIMScheduler, UNet2DCondi
 from peft import LoraConfig
 from safetensors.torch import load_file
 
-from customtex.methods.distill.compilation import compile_encoder, compiled_lookup
+from customtex.methods.distill.compilation import compiled_lookup
 from customtex.methods.distill.field.texture import TextureField
 
 
@@ -44,7 +44,7 @@ class PlainDistiller:
         )
         self.lora_optimizer = torch.optim.AdamW(lora, settings.lora_rate, fused=True)
         if settings.compile:
-            compile_encoder(self.vae.encoder)
+            self.vae.encoder.compile(dynamic=False)
             self.field.fast_lookup = compiled_lookup(self.field.grid)
         # Their values do not change the time.
         shapes = [

@@ -137,7 +137,7 @@ def measure(name, folder, given):
     figures["ms_by_part"] = profiling.milliseconds_by_part(distiller, ready[0])
     figures |= counts.eager_counts(distiller, ready[0])
     if CUDA:
-        figures["cosine_with_eager"] = profiling.agreement_with_eager(distiller, ready[0])
+        figures["cosine_with_eager"] = profiling.agreement_with_eager(distiller, models, ready[0])
     if bakes_here:
         figures |= bakes(distiller, layout)
     return figures

@@ -67,7 +67,7 @@ class Teacher:
         coarse = coarse.to(self.model.device, non_blocking=True)
         return F.interpolate(coarse, self.size, mode="bicubic", align_corners=True)
 
-    def predict_with_loss(self, latents, noise, t, view):
+    def predict_with_loss(self, latents, noise, t, view, stream):
         schedule = self.model.schedule
         alpha, sigma = schedule.levels(t)
         noisy = schedule.add_noise(latents, noise, t)

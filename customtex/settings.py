@@ -316,7 +316,9 @@ class RuntimeSettings(WeightsSettings):
     grid: Literal["torch", "tinycudann"] = "torch"
     """What evaluates the hash grid. tinycudann is installed separately."""
     compile: bool = True
-    """Use `torch.compile` on the hash grid and the VAE's encoder."""
+    """Use `torch.compile` on the hash grid."""
+    fused_kernels: bool = True
+    """On a GPU, run the networks' norms and activations as Triton kernels."""
     cuda_graphs: bool = True
     """Replay the networks' part of a step as one CUDA graph."""
     low_memory: bool = False

@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
@@ -9,6 +10,8 @@ os.environ["OMP_NUM_THREADS"] = "1"
 os.environ.pop("RAY_ADDRESS", None)
 os.environ.pop("CUSTOMTEX_WEIGHTS", None)
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+if not shutil.which("nvidia-smi"):
+    os.environ["TRITON_INTERPRET"] = "1"  # kernels then run in NumPy
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

@@ -10,11 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from customtex.methods.distill import graphs
+from customtex.methods.distill import graphs, loop
 from customtex.methods.distill.field.decoder import SHORTEST_PIECE, AnchorDecoder, piece_lengths
 from customtex.methods.distill.graphs import Graphed
+from customtex.methods.distill.priors.models import Models
 from customtex.methods.distill.profiling import agreement_with_eager
 from customtex.methods.distill.schedule import phase_at
+from customtex.methods.distill.weights import ModelRecipe
 from customtex.models.adapters.torch import leaves
 from tests.helpers import BLUE, RED, brief_of, mini
 from tests.test_step import set_up
@@ -133,7 +135,16 @@ def test_a_graphed_run_follows_the_eager_one(layout, brief, recipe):
         renders.append((distiller.render(ready[0]).detach() - start).flatten())
     assert not distiller.graph.gave_up
     assert torch.cosine_similarity(*renders, dim=0) > 0.99
-    assert agreement_with_eager(distiller, ready[0])["cuda_graphs"] > 0.999
+
+
+@needs_cuda
+def test_each_fast_path_agrees_with_the_eager_step(layout, brief):
+    settings = mini(render_size=32, anneal_start=0, device="cuda", precision="float32")
+    models = Models.load(ModelRecipe.for_run(settings))
+    distiller, views = loop.set_up(layout, brief, settings, models)
+    cosines = agreement_with_eager(distiller, models, next(views.stream([0], 0, CUDA)))
+    assert cosines["fused_kernels"] > 0.999
+    assert cosines["cuda_graphs"] > 0.999
 
 
 @needs_cuda

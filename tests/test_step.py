@@ -249,7 +249,7 @@ def test_saving_memory_changes_no_result(layout, brief, tmp_path, narrow_models,
     assert_same_field(*runs)
 
 
-def test_compiled_blocks_give_the_same_gradient(layout, brief, monkeypatch):
+def test_a_compiled_grid_gives_the_same_gradient(layout, brief, monkeypatch):
     # Tracing and autograd are the real ones; generating kernels takes minutes, and a compiler.
     monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="aot_eager"))
     gradients = []

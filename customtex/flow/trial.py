@@ -107,7 +107,7 @@ class Trial:
         report["hours_a_room"] = seconds * settings.steps / 3600
         report["peak_memory_gb"] = profiling.peak_memory_gb(device)
         report["ms_by_part"] = profiling.milliseconds_by_part(distiller, ready[0])
-        report["cosine_with_eager"] = profiling.agreement_with_eager(distiller, ready[0])
+        report["cosine_with_eager"] = profiling.agreement_with_eager(distiller, models, ready[0])
 
 
 def _describe_setup(settings: Settings) -> dict[str, Any]:

@@ -71,6 +71,7 @@ class Start:
         if config.grid == "tinycudann":
             field.fast_lookup = fused_lookup(field.grid, config)
         elif config.compile:
+            log.warning("The first step compiles the grid, which may take a minute")
             field.fast_lookup = compiled_lookup(field.grid)
         return field
 

@@ -3,8 +3,8 @@
 import resource
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.profiler import DeviceType, profile
 
 from customtex.methods.distill.guidance import Gradients
+from customtex.methods.distill.priors.models import Models
 from customtex.methods.distill.schedule import phase_at
 from customtex.methods.distill.step import Distiller
 from customtex.methods.distill.views import TrainingView
@@ -71,7 +72,9 @@ def _outermost_labels(events: Iterable[Any]) -> list[Any]:
     return [event for event in on_host if event.is_user_annotation and not event.cpu_parent]
 
 
-def agreement_with_eager(distiller: Distiller, view: TrainingView) -> dict[str, float | None]:
+def agreement_with_eager(
+    distiller: Distiller, models: Models, view: TrainingView
+) -> dict[str, float | None]:
     """For each fast path in use, the cosine of its gradient on the grid with the eager step's.
 
     Each path is added to those before it. One that has been given up has None.
@@ -83,24 +86,40 @@ def agreement_with_eager(distiller: Distiller, view: TrainingView) -> dict[str, 
         graph.release()
     fast_lookup = field.fast_lookup
     field.fast_lookup = None
-    with torch.compiler.set_stance("force_eager"):
+    with _unfused(models):
         eager = _grid_gradient(distiller, view, distiller.guidance)
-    field.fast_lookup = fast_lookup
 
     def cosine(guidance: Callable[..., Gradients]) -> float:
         gradient = _grid_gradient(distiller, view, guidance)
         return float(torch.dot(gradient / gradient.norm(), eager / eager.norm()))
 
     cosines: dict[str, float | None] = {}
-    if config.grid == "tinycudann":
-        with torch.compiler.set_stance("force_eager"):
-            cosines["tinycudann"] = cosine(distiller.guidance)
-    if config.compile:
-        cosines["compile"] = cosine(distiller.guidance)
+    if config.fused_kernels and distiller.device.type == "cuda":
+        cosines["fused_kernels"] = cosine(distiller.guidance) if models.fused else None
+    field.fast_lookup = fast_lookup
+    if fast_lookup:
+        name = "tinycudann" if config.grid == "tinycudann" else "compile"
+        cosines[name] = cosine(distiller.guidance)
     if graph:
         cosine(graph)  # the first call is eager, and captures
         cosines["cuda_graphs"] = None if graph.gave_up else cosine(graph)
     return cosines
+
+
+@contextmanager
+def _unfused(models: Models) -> Iterator[None]:
+    if not models.fused:
+        yield
+        return
+    from customtex.methods.distill.fused.blocks import fuse_blocks, unfuse_blocks  # needs Triton
+
+    for network in models.networks:
+        unfuse_blocks(network)
+    try:
+        yield
+    finally:
+        for network in models.networks:
+            fuse_blocks(network)
 
 
 def _grid_gradient(

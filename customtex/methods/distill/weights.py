@@ -37,7 +37,7 @@ class ModelRecipe(ModelSettings):
     """Whether PiSA-SR is loaded too."""
     device: str
     precision: str
-    compile: bool
+    fused_kernels: bool
     stamps: tuple
     """Of the models' files, so that one that has changed is read again."""
 

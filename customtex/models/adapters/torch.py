@@ -22,12 +22,6 @@ def skip_step_if(optimizer: torch.optim.Optimizer, flag: torch.Tensor) -> None:
     optimizer.found_inf = flag  # type: ignore[attr-defined]
 
 
-def allow_many_compilations() -> None:
-    """All blocks of one class share their code, and dynamo gives up on it after eight shapes."""
-    config = torch._dynamo.config
-    config.recompile_limit = config.accumulated_recompile_limit
-
-
 def compiler_error() -> type[Exception]:
     """What `torch.compile` raises when it cannot compile."""
     from torch._dynamo.exc import TorchDynamoException  # takes a second to import

@@ -1,11 +1,33 @@
 """Pictures to Stable Diffusion's scaled latents and back."""
 
 import torch
+import torch.nn.functional as F
 from diffusers import AutoencoderTiny
+from diffusers.models.attention_processor import Attention
 from torch import Tensor
 
 from customtex.models.adapters.diffusers import autoencoder_class
 from customtex.models.loading import load_model
+
+MAX_PLAIN_TOKENS = 128**2
+"""Beyond this, the attention's matrix would take gigabytes."""
+
+
+class PlainAttention:
+    """The encoder's attention as two matrix products.
+
+    Its one head is 512 wide. No quick fused kernel takes that, and the slow one's gradient needs
+    ten times as long as these products'.
+    """
+
+    def __call__(self, attn: Attention, image: Tensor, temb: None = None, **unused: None) -> Tensor:
+        tokens = attn.group_norm(image).flatten(2).mT.contiguous()
+        query, key, value = attn.to_q(tokens), attn.to_k(tokens), attn.to_v(tokens)
+        if tokens.shape[1] <= MAX_PLAIN_TOKENS:
+            attended = ((query * attn.scale) @ key.mT).softmax(-1) @ value
+        else:
+            attended = F.scaled_dot_product_attention(query[None], key[None], value[None])[0]
+        return image + attn.to_out[0](attended).mT.unflatten(2, image.shape[2:])
 
 
 class Autoencoder:
@@ -15,6 +37,9 @@ class Autoencoder:
         self.vae = load_model(autoencoder_class(location), location, "vae", dtype, device)
         self.vae.to(memory_format=torch.channels_last)
         self.is_tiny = isinstance(self.vae, AutoencoderTiny)
+        if not self.is_tiny and device.type == "cuda":
+            for attention in self.vae.encoder.mid_block.attentions:
+                attention.set_processor(PlainAttention())
         self.dtype = dtype
         self.scaling_factor = self.vae.config.scaling_factor
         self.downscale = 2 ** (len(self.vae.config.block_out_channels) - 1)

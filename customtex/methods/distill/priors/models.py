@@ -1,6 +1,5 @@
-"""Loading and compiling the frozen networks of a distillation."""
+"""Loading the frozen networks of a distillation."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,14 +8,12 @@ from typing import Self
 import torch
 
 from customtex.errors import InputError
-from customtex.methods.distill.compilation import compile_encoder
+from customtex.methods.distill.fused.switch import fuse_if_sound
 from customtex.methods.distill.priors.diffusion import Diffusion
 from customtex.methods.distill.priors.pixel import Restorer
 from customtex.methods.distill.weights import ModelRecipe
 from customtex.models.gpu import why_torch_sees_no_gpu
 from customtex.models.precision import compute_dtype
-
-log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -26,6 +23,8 @@ class Models:
     diffusion: Diffusion
     restorer: Restorer | None
     recipe: ModelRecipe
+    fused: bool = False
+    """Whether their blocks run as Triton kernels."""
 
     @classmethod
     def load(cls, recipe: ModelRecipe, device: torch.device | None = None) -> Self:
@@ -36,10 +35,21 @@ class Models:
         dtype = compute_dtype(recipe.precision, device)
         restorer = Restorer.load(recipe, dtype, device) if recipe.super_resolution else None
         diffusion = Diffusion.load(recipe.base_model, recipe.controlnet, dtype, device)
-        if recipe.compile:
-            log.warning("The first step compiles the VAE and the grid, which may take minutes")
-            compile_encoder(diffusion.autoencoder.vae.encoder)
-        return cls(diffusion, restorer, recipe)
+        models = cls(diffusion, restorer, recipe)
+        if recipe.fused_kernels and device.type == "cuda":
+            models.fused = fuse_if_sound(models.networks, dtype, device)
+        return models
+
+    @property
+    def networks(self) -> list[torch.nn.Module]:
+        """Those that a step runs."""
+        diffusion = self.diffusion
+        networks = [diffusion.autoencoder.vae.encoder, diffusion.unet]
+        if diffusion.controlnet:
+            networks.append(diffusion.controlnet)
+        if self.restorer:
+            networks.append(self.restorer.unet)
+        return networks
 
     def set_gradient_checkpointing(self, enabled: bool) -> None:
         """The VAE's activations are computed again for the gradient, instead of being kept."""

@@ -10,6 +10,7 @@ from customtex.methods.distill.priors.conditioning import Masks, ViewConditionin
 from customtex.methods.distill.priors.diffusion import Diffusion, NoiseSchedule, Residuals
 from customtex.methods.distill.priors.lora import Lora
 from customtex.methods.distill.priors.prompts import Prompts
+from customtex.methods.distill.streams import SideStream
 from customtex.settings import DistillSettings
 
 
@@ -59,17 +60,19 @@ class SemanticPrior:
         return self._denoising_loss(prediction, latents, noise, t)
 
     def predict_with_loss(
-        self, latents: Tensor, noise: Tensor, t: Tensor, view: ViewConditioning
+        self, latents: Tensor, noise: Tensor, t: Tensor, view: ViewConditioning, stream: SideStream
     ) -> tuple[NoisePredictions, Tensor]:
         """Both from three UNet rows and one of the ControlNet, where the paper's take 4 and 3."""
         schedule = self.model.schedule
         noisy = schedule.add_noise(latents, noise, t)
         residuals = self.model.control(noisy, t, self.prompts.text[1:], view.depth)
+        self.lora.apply_to_last(1)
+        lora_pass = stream.start(self._run_unet, noisy, t, [True], view, residuals)
         with torch.no_grad():
             self.lora.apply_to_last(0)
             frozen = self._run_unet(noisy, t, [False, True], view, residuals)
-        self.lora.apply_to_last(1)
-        lora = self._run_unet(noisy, t, [True], view, residuals)
+        self.lora.apply_to_last(1)  # `noise-mask` runs its passes again for their gradient
+        lora = lora_pass()
         predictions = self._guided(torch.cat([frozen, lora.detach()]), noisy, t)
         return predictions, self._denoising_loss(lora, latents, noise, t)
 

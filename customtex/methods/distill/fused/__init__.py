@@ -1,0 +1,1 @@
+"""Stable Diffusion's frozen blocks, with fewer passes over a GPU's memory."""
