@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 from skimage.color import deltaE_ciede2000, rgb2lab
 
+from customtex.methods.distill.field.texture import texel_at
 from customtex.metrics.surface import SIZE, OrbitViews
 from customtex.render.paint import Paint, sample_texture
 from customtex.render.raycast import Renderer
@@ -44,7 +45,7 @@ class LearningCurve:
     @torch.no_grad()
     def add(self, uv, colors):
         """One view, as it was rendered before its own step. It does not wait for the device."""
-        x, y = (uv * COUNTING_CELLS).long().clip(0, COUNTING_CELLS - 1).T
+        y, x = texel_at(uv, COUNTING_CELLS)
         cells = y * COUNTING_CELLS + x
         self.views += torch.zeros_like(self.views).index_fill_(0, cells, 1)
         some = slice(None, None, 1 + len(uv) // SAMPLES)

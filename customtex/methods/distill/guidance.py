@@ -14,7 +14,7 @@ from customtex.methods.distill.priors.conditioning import ViewConditioning
 from customtex.methods.distill.priors.pixel import Restorer, pixel_gradient, without_low_frequencies
 from customtex.methods.distill.priors.semantic import SemanticPrior, semantic_gradient
 from customtex.methods.distill.streams import SideStream
-from customtex.settings import DistillConfig
+from customtex.settings import DistillSettings
 
 
 class Noising(NamedTuple):
@@ -52,14 +52,13 @@ class DualGuidance:
     """Semantic and pixel distillation of one view."""
 
     def __init__(
-        self, prior: SemanticPrior, restorer: Restorer | None, config: DistillConfig
+        self, prior: SemanticPrior, restorer: Restorer | None, config: DistillSettings
     ) -> None:
         self.prior = prior
         self.restorer = restorer
         self.config = config
-        # Each stream has memory of its own.
-        self._pixel_stream = SideStream(prior.model.device, enabled=not config.low_memory)
-        self._lora_stream = SideStream(prior.model.device, enabled=not config.low_memory)
+        self._pixel_stream = SideStream(prior.model.device)
+        self._lora_stream = SideStream(prior.model.device)
 
     def __call__(
         self, image: Tensor, view: ViewConditioning, draws: Draws, sr_weight: float

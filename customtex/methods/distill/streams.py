@@ -7,14 +7,17 @@ import torch
 
 
 class SideStream:
-    """A second queue of a GPU's work. On any other device, work is simply done at once."""
+    """A branch of a CUDA graph. Outside a capture, work is simply done in its turn.
 
-    def __init__(self, device: torch.device, enabled: bool = True) -> None:
-        self._stream = torch.cuda.Stream(device) if enabled and device.type == "cuda" else None
+    The host could not keep two streams busy, and so a graph is checked against a plain step.
+    """
+
+    def __init__(self, device: torch.device) -> None:
+        self._stream = torch.cuda.Stream(device) if device.type == "cuda" else None
 
     def start[T](self, function: Callable[..., T], *arguments: Any) -> Callable[[], T]:
         """Queue `function` after all work so far. What is returned waits for its result."""
-        if self._stream is None:
+        if self._stream is None or not torch.cuda.is_current_stream_capturing():
             result = function(*arguments)
             return lambda: result
         self._stream.wait_stream(torch.cuda.current_stream())
