@@ -4,10 +4,11 @@ import numpy as np
 
 from customtex.layout.space import free_eyes
 from customtex.render.camera import Camera
-from customtex.render.preview.frame import Frame, dot, unit
+from customtex.render.preview.frame import Frame, unit
 from customtex.render.preview.shadows import Lamp
 from customtex.render.raycast import Renderer
 from customtex.scene.frame import STRUCTURE
+from customtex.scene.products import dot
 
 SEED = 2
 ASPECT = 4 / 3

@@ -15,6 +15,7 @@ import numpy as np
 from customtex.hashing import array_key
 from customtex.scene.mesh import Mesh
 from customtex.scene.names import category
+from customtex.scene.products import lengths
 from customtex.scene.rows import distinct_indices
 
 MAX_FACES = 10_000_000
@@ -152,8 +153,7 @@ class Scene:
     @cached_property
     def areas(self) -> np.ndarray:
         """(F,) in square units."""
-        products = self._cross_products
-        return np.sqrt(np.einsum("fc,fc->f", products, products)) / 2  # quicker than `norm`
+        return lengths(self._cross_products) / 2
 
     @cached_property
     def uv_areas(self) -> np.ndarray:
@@ -172,8 +172,8 @@ class Scene:
     @cached_property
     def face_normals(self) -> np.ndarray:
         """(F, 3) by the winding; zero for a face with no area."""
-        lengths = np.maximum(2 * self.areas, 1e-300)
-        return (self._cross_products / lengths[:, None]).astype(np.float32)
+        twice_areas = np.maximum(2 * self.areas, 1e-300)
+        return (self._cross_products / twice_areas[:, None]).astype(np.float32)
 
     def interpolate(
         self,

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from customtex.scene.products import lengths
+
 UP = np.array([0.0, 1, 0])
 
 
@@ -12,8 +14,8 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 def normals_and_areas(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(F, 3) and (F,), from (F, 3, 3) triangles."""
     cross = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    lengths = np.sqrt(np.einsum("fc,fc->f", cross, cross))  # several times as quick as `norm`
-    return cross / np.maximum(lengths, 1e-30)[:, None], lengths / 2
+    twice_areas = lengths(cross)
+    return cross / np.maximum(twice_areas, 1e-30)[:, None], twice_areas / 2
 
 
 def interpolate(corners: np.ndarray, barycentric: np.ndarray) -> np.ndarray:

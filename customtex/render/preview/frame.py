@@ -10,6 +10,7 @@ import numpy as np
 
 from customtex.render.camera import Camera
 from customtex.render.raycast import Hits
+from customtex.scene.products import dot
 from customtex.scene.record import Scene
 
 
@@ -18,10 +19,6 @@ def rows_of(table: np.ndarray, index: np.ndarray) -> np.ndarray:
     if table.flags.f_contiguous:
         return table.T.take(index, axis=1).T
     return np.asfortranarray(table.take(index, axis=0))
-
-
-def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.einsum("...i,...i->...", first, second)
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

@@ -9,8 +9,9 @@ from itertools import product
 
 import numpy as np
 
-from customtex.render.preview.frame import Frame, SurfacePoints, dot, rows_of, unit
+from customtex.render.preview.frame import Frame, SurfacePoints, rows_of, unit
 from customtex.render.raycast import Raycaster
+from customtex.scene.products import dot
 
 STEP = 4
 """Pixels between the points of the grid."""

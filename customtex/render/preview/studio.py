@@ -10,10 +10,11 @@ from PIL import Image
 from customtex.render.paint import Paint
 from customtex.render.preview.antialiasing import Samples, antialiased
 from customtex.render.preview.finishes import Finishes
-from customtex.render.preview.frame import Frame, SurfacePoints, dot, rows_of, unit
+from customtex.render.preview.frame import Frame, SurfacePoints, rows_of, unit
 from customtex.render.preview.shadows import STEP, Lamp, Shadows
 from customtex.render.raycast import Raycaster
 from customtex.scene.gltf.materials import GAMMA
+from customtex.scene.products import dot
 from customtex.scene.record import Scene
 
 AMBIENT = np.array([0.50, 0.51, 0.54], np.float32)

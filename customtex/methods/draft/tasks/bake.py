@@ -8,6 +8,7 @@ import numpy as np
 from customtex.hashing import content_key
 from customtex.materials.words import is_lamp
 from customtex.methods.draft.tasks.draft import PLACEMENT
+from customtex.scene.rows import number_pairs
 from customtex.tasks.bake import BakeTask, Texture
 from customtex.tasks.context import TaskContext
 from customtex.tasks.keeping import ServedParts
@@ -63,6 +64,6 @@ class BakeDraftTask(BakePartsTask):
             if np.ptp(material_of[scene.face_ranges[instance]]) or is_lamp(scene.labels[instance])
         ]
         named = find_parts(scene, varied, context.memo)
-        pairs = named.part.astype(np.int64) * (material_of.max() + 2) + material_of
-        _, first, part = np.unique(pairs, return_index=True, return_inverse=True)
+        part = number_pairs(named.part, material_of + 1)  # an unpainted face has -1
+        _, first = np.unique(part, return_index=True)
         return scene.with_parts(part, [named.part_names[index] for index in named.part[first]])
