@@ -31,7 +31,7 @@ class Group(BaseModel):
         extra="forbid",
         frozen=True,
         allow_inf_nan=False,
-        use_attribute_docstrings=True,
+        defer_build=True,  # most groups are never validated on their own
         validate_default=True,  # or a default of 0 and a given 0.0 would have different cache keys
     )
 

@@ -6,9 +6,6 @@ What cannot be shown to be unchanged is left out, and so is set aside rather tha
 import io
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from customtex.files import AnyPath, read_bytes, read_json, sizes
 from customtex.flow.cache.store import KEY_NAME, Marker
 from customtex.flow.format import FORMAT
@@ -58,6 +55,9 @@ def adopt_scene_files(folder: AnyPath, cache: AnyPath) -> dict[str, str]:
 
 def adopt_tables(out: AnyPath) -> dict[str, str]:
     """A table that another program has saved again no longer has customtex's metadata alone."""
+    import pyarrow as pa  # slow to import, and `texture` has no tables
+    import pyarrow.parquet as pq
+
     hashes = {}
     for name in ("results.parquet", "instances.parquet", "trace.parquet"):
         try:

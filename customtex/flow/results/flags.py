@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
-import pyarrow as pa
-
 from customtex.metrics.catalog import LEADING_COLUMNS, SCORE_COLUMNS
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
 FLAGS = "flags"
 """The column of the results. It holds a list of names, which is empty for a sound row."""
@@ -56,6 +55,8 @@ def flag_names(flags: Iterable[str]) -> list[str]:
 
 def with_flags_among_rows(results: pa.Table) -> pa.Table:
     """The results, with the flags that come from comparing the latest manifest's rows."""
+    import pyarrow as pa  # slow to import, and `texture` writes no table
+
     needed = ["status", "earlier_manifest", DIGEST, *COMPARABLE, *LEADING_COLUMNS]
     rows = results.select(needed).to_pandas()
     rows = rows[(rows.status == "ok") & rows.earlier_manifest.ne(True)]

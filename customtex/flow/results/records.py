@@ -5,12 +5,13 @@ from dataclasses import dataclass, field, fields
 from datetime import datetime
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, get_args, get_type_hints
-
-import pyarrow as pa
+from typing import TYPE_CHECKING, Any, get_args, get_type_hints
 
 from customtex.flow.format import FORMAT
 from customtex.metrics.catalog import METRICS, SCORE_COLUMNS
+
+if TYPE_CHECKING:  # it is slow to import, and `texture` writes no table
+    import pyarrow as pa
 
 FORMAT_METADATA = {b"customtex_format": str(FORMAT).encode()}
 UNFINISHED = "not finished"
@@ -19,15 +20,22 @@ WAITING = "waiting"
 RUNNING = "running"
 """The statuses of a row that has not ended. One that has is `ok` or `failed`."""
 
-ARROW_TYPES = {
-    str: pa.string(),
-    int: pa.int64(),
-    float: pa.float64(),
-    bool: pa.bool_(),
-    list[str]: pa.list_(pa.string()),
-    list[float]: pa.list_(pa.float64()),
-    datetime: pa.timestamp("us", "UTC"),
-}
+
+def _arrow_schema(kinds: Mapping[str, type]) -> pa.Schema:
+    """From the Python type of each column."""
+    import pyarrow as pa
+
+    arrow_types = {
+        str: pa.string(),
+        int: pa.int64(),
+        float: pa.float64(),
+        bool: pa.bool_(),
+        list[str]: pa.list_(pa.string()),
+        list[float]: pa.list_(pa.float64()),
+        datetime: pa.timestamp("us", "UTC"),
+    }
+    columns = {name: arrow_types[kind] for name, kind in kinds.items()}
+    return pa.schema(columns, metadata=FORMAT_METADATA)
 
 
 def _columns_of(kind: type, names: Sequence[str]) -> Any:
@@ -52,11 +60,12 @@ class Record:
                 hint = hints[declared.name]
                 choices = get_args(hint) if isinstance(hint, UnionType) else [hint]
                 [kinds[declared.name]] = set(choices) - {NoneType}
-        columns = {name: ARROW_TYPES[kind] for name, kind in kinds.items()}
-        return pa.schema(columns, metadata=FORMAT_METADATA)
+        return _arrow_schema(kinds)
 
     @classmethod
     def table(cls, records: Sequence[Record]) -> pa.Table:
+        import pyarrow as pa
+
         return pa.Table.from_pylist([record.columns() for record in records], cls.schema())
 
     @classmethod
