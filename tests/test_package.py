@@ -4,7 +4,7 @@ import ast
 import subprocess
 import sys
 
-from tests.helpers import ROOT
+from tests.helpers import ROOT, TINY_DRAFT
 
 LAYERS = [
     *(
@@ -51,6 +51,30 @@ def test_importing_and_asking_for_help_load_nothing_heavy():
     program = "import sys, customtex.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert not {"torch", "ray", "numpy", "pandas", "pydantic"} & set(loaded)
+
+
+def test_a_draft_from_the_command_line_imports_no_large_library_that_it_does_not_use(inputs):
+    program = """
+import sys
+from customtex.cli import app
+app(sys.argv[1:], standalone_mode=False)
+print(*sys.modules)
+import numpy
+numpy.testing.assert_equal(1, 1)
+"""
+    settings = TINY_DRAFT | {"metrics": "none", "previews": "none", "obj": False}
+    options = [f"--set={name}={value}" for name, value in settings.items()]
+    call = [
+        "texture",
+        inputs / "room.glb",
+        "--references",
+        inputs / "refs",
+        "--out",
+        inputs / "out",
+    ]
+    output = subprocess.check_output([sys.executable, "-c", program, *call, *options], text=True)
+    unused = {"torch", "ray", "pandas", "pyarrow", "numpy.f2py", "numpy.testing"}
+    assert not unused & set(output.split())
 
 
 def test_private_modules_of_the_model_libraries_are_imported_only_by_their_adapters():

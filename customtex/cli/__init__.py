@@ -6,12 +6,13 @@ import sys
 
 import typer
 
+from customtex import tuning
 from customtex.cli import export, models, runs, scenes
-from customtex.tuning import let_blas_threads_sleep, reuse_freed_memory
 
-let_blas_threads_sleep()
-reuse_freed_memory()
-gc.set_threshold(20_000)  # by default, a tenth of the start goes on searching what was imported
+tuning.let_blas_threads_sleep()
+tuning.reuse_freed_memory()
+tuning.skip_pydantic_plugins()
+tuning.collect_garbage_seldom()
 
 
 @atexit.register

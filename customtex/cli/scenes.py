@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from customtex import tuning
 from customtex.cli.options import Out, Preset, Set, guarded, one_set, overrides, pairs, stop
 from customtex.redaction import without_secrets
 
@@ -53,6 +54,10 @@ def texture(
     settings: Set = None,
 ) -> None:
     """Texture one scene in this process, without Ray."""
+    tuning.prepare_memory()
+    tuning.postpone_numpy_tools()
+    tuning.speed_up_zip_checksums()
+
     from customtex.files import absolute_path
     from customtex.flow.executors.local import texture_scene
     from customtex.flow.manifest.row import Row
