@@ -11,9 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.lib.format import read_array
 
-from customtex.arrays import DAMAGED, append_array
+from customtex.arrays import DAMAGED, append_array, map_array
 from customtex.files import replacing
 from customtex.hashing import content_key
 
@@ -40,9 +39,9 @@ class Recent:
         """None unless the last `write` of this kind had this key."""
         if self.folder:
             with suppress(*DAMAGED), self._path(kind).open("rb") as file:
-                stored_key, *names = read_array(file).tolist()
+                stored_key, *names = map_array(file).tolist()
                 if stored_key == self._versioned(key):
-                    return {name: read_array(file) for name in names}
+                    return {name: map_array(file) for name in names}
         return None
 
     def write(self, kind: str, key: str, arrays: Mapping[str, np.ndarray]) -> None:
