@@ -241,3 +241,14 @@ def test_redoing_the_sofa_leaves_every_other_texel(inputs, monkeypatch, first, s
         assert invoke(*call, "--set=atlas_size=200").exit_code == 0  # the earlier atlas stays
         assert ((np.asarray(Image.open(new / "albedo.png")) != before).any(-1) <= changed).all()
     assert "piano matches no instance" in invoke(*call, "--only=piano").output
+
+
+def test_two_threads_plan_what_one_does(layout, inputs):
+    references = {
+        name: Reference(UPath(inputs / f"refs/{picture}.png"))
+        for name, picture in {"sofa": "sofa", "wall": "wall", "floor": "wall"}.items()
+    }
+    matched = InstanceReferences.match(layout.scene.names, references, {})
+    one, two = (plan_draft(layout, matched, threads=threads) for threads in (1, 2))
+    np.testing.assert_equal(two.placement.arrays(), one.placement.arrays())
+    assert list(two.treatments.items()) == list(one.treatments.items())

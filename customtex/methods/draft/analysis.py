@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from customtex.hashing import file_digest
+from customtex.hashing import array_key, file_digest
 from customtex.memo import Memo, no_memo
 from customtex.methods.draft.alignment import Silhouettes
 from customtex.methods.draft.memo import memo_key, remembered
@@ -26,6 +26,17 @@ from customtex.references.picture import Picture, read_picture
 from customtex.references.sets import Reference
 from customtex.scene.record import Scene
 
+MANY_FACES = 20_000
+"""With fewer, an object's own frame is found too quickly for a memo to be worth its file."""
+
+
+@dataclass(frozen=True)
+class PlacedModel:
+    """Which model an instance shows, and how large."""
+
+    key: str
+    radius: float
+
 
 class SceneObject:
     """One instance of a scene."""
@@ -41,21 +52,33 @@ class SceneObject:
     def _own_frame(self) -> tuple[np.ndarray, float]:
         return own_frame(self.corners)
 
+    @cached_property
+    def _placed(self) -> PlacedModel:
+        def compute() -> PlacedModel:
+            steps, radius = self._own_frame
+            content = steps.tobytes() + renumbered(self.file_part).tobytes()
+            return PlacedModel(hashlib.sha256(content).hexdigest(), radius)
+
+        if len(self.corners) < MANY_FACES:
+            return compute()
+        return remembered(self._memo, PlacedModel, array_key(self.corners, self.file_part), compute)
+
     @property
     def radius(self) -> float:
         """In metres."""
-        return self._own_frame[1]
+        return self._placed.radius
 
-    @cached_property
+    @property
     def key(self) -> str:
         """The same for every placement of one model."""
-        steps = self._own_frame[0]
-        return hashlib.sha256(steps.tobytes() + renumbered(self.file_part).tobytes()).hexdigest()
+        return self._placed.key
 
     @cached_property
     def shape(self) -> Shape:
-        steps = self._own_frame[0]
-        return remembered(self._memo, Shape, self.key, lambda: Shape.analyse(steps, self.file_part))
+        def compute() -> Shape:
+            return Shape.analyse(self._own_frame[0], self.file_part)
+
+        return remembered(self._memo, Shape, self.key, compute)
 
     @cached_property
     def silhouettes(self) -> Silhouettes:

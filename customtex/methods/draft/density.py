@@ -61,7 +61,10 @@ def _limits(scene: Scene, draft: Draft, instance: int) -> tuple[float, float]:
 
 def _wanted(scene: Scene, placement: Placement, texels: np.ndarray) -> np.ndarray:
     """By instance, the weight at which its most detailed tile would lose nothing."""
-    (ax, ay), (bx, by) = (placement.corners[:, 1:] - placement.corners[:, :1]).transpose(1, 2, 0)
+    a, b, c = placement.corners.transpose(1, 2, 0)
+    # An axis at a time is several times as quick.
+    ax, ay = b[0] - a[0], b[1] - a[1]
+    bx, by = c[0] - a[0], c[1] - a[1]
     pixels = np.array([*map(_telling_pixels, placement.tiles), 0])[placement.tile_of]
     pixels = pixels * np.abs(ax * by - ay * bx) / 2
     wanted = np.zeros(len(scene.names))

@@ -1,8 +1,10 @@
 """Decide how each instance of a scene uses its reference."""
 
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -34,6 +36,7 @@ from customtex.methods.draft.placement import Placement
 from customtex.methods.draft.unfold import Unfolding
 from customtex.methods.draft.vectors import turned
 from customtex.references.instances import InstanceReferences
+from customtex.references.parts import PartReference
 from customtex.references.sets import Reference
 from customtex.scene.record import Scene
 
@@ -55,6 +58,15 @@ class Draft:
     """By instance, where a classifier has judged its picture."""
 
 
+@dataclass(frozen=True)
+class _Plan:
+    """One instance's share of a `Draft`."""
+
+    layers: list[tuple[slice | np.ndarray, Placement]]
+    treatment: str
+    kind_scores: KindScores
+
+
 def plan_draft(
     layout: Layout,
     references: InstanceReferences,
@@ -62,28 +74,30 @@ def plan_draft(
     perception: Perception = GEOMETRY,
     memo: Memo = no_memo,
     low_memory: bool = False,
+    threads: int = 1,
 ) -> Draft:
     """Of every instance, or of those in `only`. None depends on another's reference."""
     scene = layout.scene
     instances = sorted(set(range(len(scene.names)) if only is None else only) - references.kept())
-    planner = _Planner(layout, perception, memo, 1 if low_memory else PICTURES_HELD)
     parts, notes = referenced_parts(scene, references.narrowed(instances), memo)
-    layers: list[tuple[slice | np.ndarray, Placement]] = []
-    copies = Copies(scene)
-    treatments = {}
-    kind_scores = {}
+    seen_sides = cache(layout.seen_sides)
+    # Instances with one reference share their work. Other groups can be planned at the same time.
+    groups = defaultdict(list)
     for instance in instances:
-        thing = SceneObject(scene, instance, memo)
-        reference = references.references[instance]
-        place = partial(planner.place, thing, reference, references.keys[instance])
-        placement, treatments[instance] = copies.place(instance, reference, place)
-        layers.append((thing.faces, _edited(placement, reference)))
-        if scores := planner.classify(thing, reference):
-            kind_scores[instance] = scores
-        for faces, part in parts.get(instance, ()):
-            placement = planner.cover(thing, faces - thing.faces.start, part.reference)
-            layers.append((faces, _edited(placement, part.reference)))
-        heartbeat()
+        groups[references.references[instance]].append(instance)
+
+    def plan_group(group: list[int]) -> dict[int, _Plan]:
+        planner = _Planner(layout, seen_sides, perception, memo, 1 if low_memory else PICTURES_HELD)
+        return {each: planner.plan(each, references, parts.get(each, ())) for each in group}
+
+    plans: dict[int, _Plan] = {}
+    with ThreadPoolExecutor(threads) as pool:
+        for_each = pool.map if threads > 1 else map  # an interruption would wait for a pool
+        for of_group in for_each(plan_group, groups.values()):
+            plans |= of_group
+    layers = [layer for each in instances for layer in plans[each].layers]
+    treatments = {each: plans[each].treatment for each in instances}
+    kind_scores = {each: plans[each].kind_scores for each in instances if plans[each].kind_scores}
     return Draft(Placement.layered(len(scene.faces), layers), treatments, notes, kind_scores)
 
 
@@ -115,18 +129,23 @@ def plan_grey(layout: Layout, only: Collection[int] | None) -> Draft:
 
 
 class _Planner:
-    """Places the instances of one scene."""
+    """Places instances of one scene."""
 
-    def __init__(self, layout: Layout, perception: Perception, memo: Memo, held: int) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        seen_sides: Callable[[], np.ndarray],
+        perception: Perception,
+        memo: Memo,
+        held: int,
+    ) -> None:
         self._layout = layout
+        self._seen_sides = seen_sides
         self._perception = perception
         self._memo = memo
         self._pictures = lru_cache(held)(ReferencePicture)
         self._dressed: dict[str, tuple[Placement, str]] = {}
-
-    @cached_property
-    def _seen_sides(self) -> np.ndarray:
-        return self._layout.seen_sides()
+        self._copies = Copies(layout.scene)
 
     @cached_property
     def _viewer(self) -> np.ndarray:
@@ -136,6 +155,28 @@ class _Planner:
         """Models look for furniture, which is not what a wall or a painting wants of a room."""
         is_flat = labels.is_structure(thing.label) or labels.is_painting(thing.label)
         return self._pictures(view, GEOMETRY if is_flat else self._perception, self._memo)
+
+    def plan(
+        self,
+        instance: int,
+        references: InstanceReferences,
+        parts: Iterable[tuple[np.ndarray, PartReference]],
+    ) -> _Plan:
+        """`parts` are the references for its parts, each with its faces in the scene."""
+        thing = SceneObject(self._layout.scene, instance, self._memo)
+        reference = references.references[instance]
+        place = partial(self.place, thing, reference, references.keys[instance])
+        placement, treatment = self._copies.place(instance, reference, place)
+        plan = _Plan(
+            layers=[(thing.faces, _edited(placement, reference))],
+            treatment=treatment,
+            kind_scores=self.classify(thing, reference),
+        )
+        for faces, part in parts:
+            placement = self.cover(thing, faces - thing.faces.start, part.reference)
+            plan.layers.append((faces, _edited(placement, part.reference)))
+        heartbeat()
+        return plan
 
     def place(
         self, thing: SceneObject, reference: Reference, key: str | None
@@ -197,7 +238,7 @@ class _Planner:
 
     def _facing_the_room(self, thing: SceneObject) -> np.ndarray:
         """(F, 3, 2) metres: a wall or a floor laid flat, as it is seen from inside."""
-        return Unfolding.of(thing.corners, self._seen_sides[thing.faces]).flat
+        return Unfolding.of(thing.corners, self._seen_sides()[thing.faces]).flat
 
     def _painting(self, thing: SceneObject, picture: ReferencePicture, degrees: float) -> Placement:
         height, width = picture.artwork.pixels.shape[:2]

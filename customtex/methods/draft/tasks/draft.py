@@ -95,6 +95,8 @@ class DraftTask(Task[DraftResult]):
         perception = GEOMETRY
         if self.pretrained:
             perception = Transfer(self.pretrained, context.memo).perception
+        # Models use every core as it is, and so do the rows of a dataset.
+        has_spare_core = context.recent.folder and not self.pretrained
         return plan_draft(
             layout,
             self.references.references,
@@ -102,6 +104,7 @@ class DraftTask(Task[DraftResult]):
             perception=perception,
             memo=context.memo,
             low_memory=context.low_memory,
+            threads=2 if has_spare_core and not context.low_memory else 1,
         )
 
     def run(self, context: TaskContext) -> DraftResult:
