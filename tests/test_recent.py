@@ -30,6 +30,16 @@ def test_only_the_latest_of_a_kind_is_kept_and_only_for_its_key_and_version(tmp_
         assert recent.read("kind", "new") is None
 
 
+def test_what_was_read_can_be_changed_and_outlives_its_file(tmp_path):
+    recent = Recent(tmp_path)
+    recent.write("kind", "old", {"ones": np.ones((3, 5000)), "nothing": np.zeros((0, 3))})
+    recent.read("kind", "old")["ones"][:] = 7
+    old = recent.read("kind", "old")
+    recent.write("kind", "new", {})
+    assert np.array_equal(old["ones"], np.ones((3, 5000)))
+    assert old["nothing"].shape == (0, 3)
+
+
 def changed(layer, rng):
     """In one of the ways in which a placement can change."""
     [tile] = layer.tiles
@@ -94,8 +104,10 @@ def test_a_second_picture_paints_one_object_and_gives_the_files_of_a_first_run(i
         return real_painter(scene, placement, size)
 
     monkeypatch.setattr("customtex.metrics.textured.VIEW_SIZE", 16)
+    monkeypatch.setattr("customtex.export.surfaces.WORTH_KEEPING", 0)
     sofa = save_picture(inputs / "green.png", GREEN, RED)
     fresh = files("fresh", sofa=sofa)
+    monkeypatch.setattr("customtex.methods.draft.analysis.MANY_FACES", 0)
     first = files("out", sofa=save_picture(inputs / "blue.png", BLUE, RED))
     painted = set()
     real_painter = painting.Painter

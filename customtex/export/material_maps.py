@@ -44,6 +44,8 @@ def bake_material_maps(
     # These are constant over each surface, so they compress to little even at the full size.
     size = min(texture_size, len(layout.texel_faces))
     bakers: dict[str, Callable[[], np.ndarray]] = {}
+    if any(surface.has_relief for surface in surfaces.all):  # first, as it takes longest
+        bakers["normal"] = partial(_normals, layout, surfaces, albedo)
     for name, attribute in SCALARS.items():
         levels = [round(255 * getattr(surface.material, attribute)) for surface in surfaces.all]
         if any(level != CHANNEL_BY_NAME[name].blank for level in levels):
@@ -51,8 +53,6 @@ def bake_material_maps(
             bakers[name] = partial(_by_texel, layout, by_face, size)
     if any(surface.material.emission for surface in surfaces.all):
         bakers["emission"] = partial(_emission, layout, surfaces, albedo)
-    if any(surface.has_relief for surface in surfaces.all):
-        bakers["normal"] = partial(_normals, layout, surfaces, albedo)
     with ThreadPoolExecutor(2) as pool:
         return dict(zip(bakers, pool.map(call, bakers.values()), strict=True))
 
@@ -92,12 +92,17 @@ def _by_texel(layout: Layout, by_face: np.ndarray, size: int) -> np.ndarray:
 def _emission(layout: Layout, surfaces: Surfaces, albedo: Image.Image) -> np.ndarray:
     shares = np.array([surface.material.emission for surface in surfaces.all], np.float32)
     gain = (shares ** (1 / GAMMA))[surfaces.of_face]  # the albedo and the map are sRGB
-    colors = np.asarray(albedo)
-    emission = np.zeros(colors.shape, np.uint8)
-    for rows in _bands(len(colors)):
-        texel_gain = gain.take(layout.faces_at(len(colors), rows))
-        glows = np.nonzero(texel_gain > 0)
-        emission[rows][glows] = (colors[rows][glows] * texel_gain[glows][:, None]).round()
+    is_glowing = gain > 0
+    size = albedo.width
+    emission = np.zeros((size, size, 3), np.uint8)
+    for rows in _bands(size):
+        faces = layout.faces_at(size, rows).ravel()
+        glows = np.flatnonzero(is_glowing.take(faces))
+        if len(glows):
+            band = np.asarray(albedo.crop((0, rows.start, size, rows.stop)))
+            colors = band.reshape(-1, 3).take(glows, axis=0)
+            emitted = colors * gain.take(faces.take(glows))[:, None]
+            emission[rows].reshape(-1, 3)[glows] = emitted.round()
     return emission
 
 

@@ -58,6 +58,11 @@ class Original:
     def document(self) -> Document | None:
         return Document.read(self.source.path) if is_gltf(self.source.path) else None
 
+    def read_ahead(self) -> None:
+        """Reads now what exporting will need of the file."""
+        if self.document or self.kept.any():
+            list(self.pieces())
+
     def pieces(self) -> Iterator[tuple[Mesh, slice]]:
         """The file's meshes, each with its faces in the scene."""
         start = 0

@@ -41,7 +41,7 @@ class PartRecord:
         keys = [(scene.names[surface.instance], _label(surface)) for surface in surfaces]
         numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
         part = np.array([numbers[key] for key in keys], np.int32)[of_face]
-        divided = [each for each in wanted if len(np.unique(part[scene.face_ranges[each]])) > 1]
+        divided = [each for each in wanted if np.ptp(part[scene.face_ranges[each]])]
         return cls(
             instances=[name for name, _ in numbers],
             labels=[label for _, label in numbers],
@@ -76,7 +76,7 @@ def _label(surface: Surface) -> str:
 
 
 def _places(scene: Scene, instance: int) -> np.ndarray:
-    corners = scene.vertices[scene.faces[scene.face_ranges[instance]].T]
+    corners = scene.vertices.take(scene.faces[scene.face_ranges[instance]].T, axis=0)
     middles = corners.mean(0)
-    middles -= middles.min(0)
+    middles -= [axis.min() for axis in middles.T]  # quicker than `min(0)`
     return (middles * (STEPS / (middles.max() or 1))).round().astype(np.uint16)

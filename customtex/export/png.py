@@ -5,6 +5,7 @@ Pillow tries five filters on every row and then runs zlib. One filter and ISA-L'
 """
 
 import struct
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -20,16 +21,20 @@ ROWS_AT_ONCE = 64
 
 def encode_png(pixels: np.ndarray) -> bytes:
     """From uint8 or uint16 (H, W) or (H, W, bands)."""
-    height, width, bands = np.atleast_3d(pixels).shape
-    header = struct.pack(">IIBB3x", width, height, 8 * pixels.itemsize, COLOR_TYPES[bands])
-    stored_type = {"uint8": "u1", "uint16": ">u2"}[pixels.dtype.name]
-    rows = np.ascontiguousarray(pixels, stored_type).reshape(height, -1).view(np.uint8)
+    return encode_png_rows(pixels.__getitem__, len(pixels))
+
+
+def encode_png_rows(pixels_of: Callable[[slice], np.ndarray], height: int) -> bytes:
+    """The same for a picture that is made a few rows at a time, and is never whole in memory."""
+    first_row = pixels_of(slice(1))
+    _, width, bands = np.atleast_3d(first_row).shape
+    header = struct.pack(">IIBB3x", width, height, 8 * first_row.itemsize, COLOR_TYPES[bands])
     compressor = isal_zlib.compressobj()
     pieces = []
-    above = np.zeros_like(rows[0])
-    lines = np.full((ROWS_AT_ONCE, 1 + rows.shape[1]), UP, np.uint8)  # each starts with its filter
+    above = np.zeros(first_row.nbytes, np.uint8)
+    lines = np.full((ROWS_AT_ONCE, 1 + len(above)), UP, np.uint8)  # each starts with its filter
     for top in range(0, height, ROWS_AT_ONCE):
-        band = rows[top : top + ROWS_AT_ONCE]
+        band = _stored_bytes(pixels_of(slice(top, top + ROWS_AT_ONCE)))
         filtered = lines[: len(band)]
         np.subtract(band[0], above, out=filtered[0, 1:])
         np.subtract(band[1:], band[:-1], out=filtered[1:, 1:])
@@ -42,6 +47,12 @@ def encode_png(pixels: np.ndarray) -> bytes:
 
 def write_png(pixels: np.ndarray, path: Path) -> None:
     path.write_bytes(encode_png(pixels))
+
+
+def _stored_bytes(pixels: np.ndarray) -> np.ndarray:
+    """A row of uint8 for each row of pixels."""
+    stored_type = {"uint8": "u1", "uint16": ">u2"}[pixels.dtype.name]
+    return np.ascontiguousarray(pixels, stored_type).reshape(len(pixels), -1).view(np.uint8)
 
 
 def _chunk(kind: bytes, pieces: list[bytes]) -> list[bytes]:

@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import distance_transform_cdt, maximum_filter, minimum_filter
 
+from customtex.hashing import array_key
 from customtex.heartbeat import heartbeat
 from customtex.layout.charts import islands
 from customtex.layout.record import Layout
@@ -18,6 +19,7 @@ from customtex.materials.appearance import Appearance
 from customtex.materials.kinds import Material
 from customtex.materials.recognition import Evidence, KindScores, recognise
 from customtex.materials.words import is_lamp, is_lampshade
+from customtex.recent import NOTHING_RECENT, Recent
 from customtex.references.instances import InstanceReferences
 from customtex.references.kinds import stated_kind
 from customtex.scene.names import name_words
@@ -27,6 +29,8 @@ from customtex.scene.rows import number_pairs
 GRID = 512
 """Cells along each side of the atlas, on which patches are sought."""
 PATCH_SIDE = 256
+WORTH_KEEPING = 128
+"""A patch with a shorter side is judged again about as soon as its file would be read."""
 ACCENT = 15
 """In CIELAB: how far a surface's colour is from its instance's main one, to be another material."""
 UNSHOWN: dict[str, Any] = {"metallic": 0, "alpha": 1, "emission": 0, "relief": 0}
@@ -72,6 +76,7 @@ class Surfaces:
         albedo: Image.Image,
         references: InstanceReferences,
         scores: Mapping[int, KindScores] | None = None,
+        recent: Recent = NOTHING_RECENT,
     ) -> Self:
         """`divided` is the layout's scene with the parts that a method has found in it.
 
@@ -79,10 +84,13 @@ class Surfaces:
         """
         scene = layout.scene
         of_face = number_surfaces(scene, divided)
-        region = number_pairs(of_face, islands(scene.faces))
+        charts = recent("charts", array_key(scene.faces), lambda: {"of_face": islands(scene.faces)})
+        region = number_pairs(of_face, charts["of_face"])
         patches = _patches(layout, of_face, region, albedo)
         areas = scene.uv_areas  # in the atlas, what is hidden counts for little
-        surfaces = recognise_surfaces(scene, divided, of_face, patches, areas, references, scores)
+        surfaces = recognise_surfaces(
+            scene, divided, of_face, patches, areas, references, scores, recent
+        )
         return cls(surfaces, of_face, region)
 
     def kinds(self, scene: Scene) -> list[str]:
@@ -103,11 +111,12 @@ def recognise_surfaces(
     areas: np.ndarray,
     references: InstanceReferences,
     scores: Mapping[int, KindScores] | None,
+    recent: Recent = NOTHING_RECENT,
 ) -> list[Surface]:
     """From a patch of each. The faces' `areas` tell which is its instance's main one."""
     looks = []
-    for patch in patches:
-        looks.append(Appearance.of(patch))
+    for index, patch in enumerate(patches):
+        looks.append(_appearance(patch, index, recent))
         heartbeat()
     _, first_face = np.unique(of_face, return_index=True)
     instances = scene.instance[first_face]
@@ -145,6 +154,15 @@ def recognise_surfaces(
         name = names[index][1] or names[index][0]
         surfaces.append(Surface(instance, material, patches[index], looks[index], name))
     return surfaces
+
+
+def _appearance(patch: np.ndarray, surface: int, recent: Recent) -> Appearance:
+    if len(patch) < WORTH_KEEPING:
+        return Appearance.of(patch)
+    stored = recent(f"appearance {surface}", array_key(patch), lambda: vars(Appearance.of(patch)))
+    # Indexing gives NumPy's scalars, which keep the precision that they were computed in.
+    values: dict[str, Any] = {name: np.asarray(value)[()] for name, value in stored.items()}
+    return Appearance(**values)
 
 
 def kinds_by_instance(scene: Scene, surfaces: list[Surface], of_face: np.ndarray) -> list[str]:

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from customtex.export.png import encode_png
+from customtex.export.png import encode_png, encode_png_rows
 from customtex.export.tiles import TileImage
 from customtex.heartbeat import heartbeat
 from customtex.materials.channels import DEFAULT_ROUGHNESS, Channel, set_at
@@ -58,7 +58,7 @@ class AtlasFiles:
         if slot.band is None:
             return TileImage(self._png(channel.name), "png", (False, False))
         if slot.texture not in self._pngs:
-            self._pngs[slot.texture] = encode_png(self._packed(slot.texture))
+            self._pngs[slot.texture] = self._packed_png(slot.texture)
         return TileImage(self._pngs[slot.texture], "png", (False, False))
 
     def _png(self, name: str) -> bytes:
@@ -67,7 +67,7 @@ class AtlasFiles:
                 self._pngs[name] = encode_png(self.maps[name])
         return self._pngs[name]
 
-    def _packed(self, texture: str) -> np.ndarray:
+    def _packed_png(self, texture: str) -> bytes:
         """Grey maps as the bands of one picture. The rest are white, which changes no factor."""
         bands = {
             channel.gltf.band: self.maps[channel.name]
@@ -75,10 +75,15 @@ class AtlasFiles:
             if channel.gltf and channel.gltf.texture == texture
         }
         size = max(map(len, bands.values()))
-        pixels = np.full((size, size, 3), 255, np.uint8)
-        for band, grey in bands.items():
-            pixels[..., band] = resized(grey, size)
-        return pixels
+        bands = {band: resized(grey, size) for band, grey in bands.items()}
+
+        def packed(rows: slice) -> np.ndarray:
+            pixels = np.full((len(range(size)[rows]), size, 3), 255, np.uint8)
+            for band, grey in bands.items():
+                pixels[..., band] = grey[rows]
+            return pixels
+
+        return encode_png_rows(packed, size)
 
 
 @dataclass(frozen=True)
@@ -169,6 +174,8 @@ class Variants:
 
 
 def _at(uv: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    size = np.array(pixels.shape[1::-1])
-    x, y = (uv * size).clip(0, size - 1).astype(int).T
-    return pixels[y, x]
+    height, width = pixels.shape[:2]
+    # An axis at a time, and one flat index, are several times as quick.
+    x = (uv[:, 0].astype(float) * width).clip(0, width - 1).astype(int)
+    y = (uv[:, 1].astype(float) * height).clip(0, height - 1).astype(int)
+    return pixels.reshape(height * width, *pixels.shape[2:]).take(y * width + x, axis=0)

@@ -142,6 +142,12 @@ class Layout:
                 sides=arrays.get("sides"),
             )
 
+    @staticmethod
+    def load_texels(folder: Path) -> np.ndarray:
+        """`texel_faces` alone."""
+        with np.load(folder / "layout.npz") as arrays:
+            return arrays["texel_faces"]
+
 
 @dataclass(frozen=True)
 class _PlacedCameras:

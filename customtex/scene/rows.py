@@ -28,4 +28,6 @@ def distinct_indices(indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def number_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Numbers from 0, which are equal where both of these are. `distinct_rows` is slower."""
     pairs = first.astype(np.int64) * (int(second.max()) + 1) + second
+    if pairs.max() < 4 * len(pairs):  # few enough to count, which is quicker than searching
+        return distinct_indices(pairs)[1].astype(np.int32)
     return np.searchsorted(np.unique(pairs), pairs).astype(np.int32)

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -156,13 +156,15 @@ class BakeTask(Task[BakeResult]):
         from customtex.export.png import encode_png
         from customtex.export.scene import export_scene
         from customtex.layout.coverage import coverage
-        from customtex.layout.record import Layout
 
         size = self.config.texture_size
-        layout = Layout.load(context.folder(self.prepared))
+        layout = self._layout(context)
+        original = self.original(layout.scene, context)
         # NumPy and the encoder work without the interpreter lock, so a second core can help.
         with ThreadPoolExecutor(1) as helper:
             divided = helper.submit(self.divide, layout.scene, context) if self.config.pbr else None
+            if not context.low_memory:
+                helper.submit(original.read_ahead)  # a fault in the file is met again at export
             texture = self.texture(layout, context)
             albedo_png = helper.submit(encode_png, texture.maps.albedo)
             covered = helper.submit(coverage, layout.scene, texture.seen, size)
@@ -176,7 +178,6 @@ class BakeTask(Task[BakeResult]):
             instances[name]["materials"] = text
         if self.config.occlusion:
             maps["occlusion"] = bake_occlusion(layout, size)
-        original = self.original(layout.scene, context)
         annotations = export_scene(
             layout.scene,
             MaterialMaps(**maps),
@@ -193,6 +194,16 @@ class BakeTask(Task[BakeResult]):
             instances[name]["labels"] = annotation
         return self.result(instances, layout.scene, original)
 
+    def _layout(self, context: TaskContext) -> Layout:
+        """Unpacking its texels takes longer than painting one object."""
+        from customtex.layout.record import Layout
+
+        folder = context.folder(self.prepared)
+        texels = context.recent(
+            "texels", self.prepared.identity, lambda: {"faces": Layout.load_texels(folder)}
+        )
+        return replace(Layout.load(folder, texels=False), texel_faces=texels["faces"])
+
     def _materials(
         self, layout: Layout, divided: Scene, albedo: np.ndarray, context: TaskContext
     ) -> tuple[dict[str, np.ndarray], dict[str, str]]:
@@ -204,7 +215,9 @@ class BakeTask(Task[BakeResult]):
         scene = layout.scene
         layout = layout.with_sides(self.prepared.identity, context.memo)
         reduced = reduced_albedo(albedo)
-        surfaces = Surfaces.find(layout, divided, reduced, self.references, self.kind_scores)
+        surfaces = Surfaces.find(
+            layout, divided, reduced, self.references, self.kind_scores, context.recent
+        )
         maps = bake_material_maps(layout, surfaces, reduced, len(albedo))
         if self.earlier:
             maps = keep_earlier(layout, maps, self.earlier.read_maps(), self.earlier.instances)

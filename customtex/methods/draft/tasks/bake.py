@@ -7,6 +7,7 @@ import numpy as np
 
 from customtex.hashing import content_key
 from customtex.materials.words import is_lamp
+from customtex.methods.draft.memo import memo_key
 from customtex.methods.draft.tasks.draft import PLACEMENT
 from customtex.scene.rows import number_pairs
 from customtex.tasks.bake import BakeTask, Texture
@@ -63,7 +64,12 @@ class BakeDraftTask(BakePartsTask):
             for instance in self.instances(scene)
             if np.ptp(material_of[scene.face_ranges[instance]]) or is_lamp(scene.labels[instance])
         ]
-        named = find_parts(scene, varied, context.memo)
-        part = number_pairs(named.part, material_of + 1)  # an unpainted face has -1
+
+        def by_shape() -> dict[str, np.ndarray]:
+            named = find_parts(scene, varied, context.memo)
+            return {"part": named.part, "names": np.array(named.part_names)}
+
+        found = context.recent("parts", memo_key([self.prepared.identity, varied]), by_shape)
+        part = number_pairs(found["part"], material_of + 1)  # an unpainted face has -1
         _, first = np.unique(part, return_index=True)
-        return scene.with_parts(part, [named.part_names[index] for index in named.part[first]])
+        return scene.with_parts(part, found["names"][found["part"][first]].tolist())
