@@ -104,15 +104,17 @@ class OwnedFolder:
             # All are copied before any is replaced, as the disk may fill.
             with ThreadPoolExecutor(2) as pool:
                 staged = list(pool.map(self._stage, files, files.values(), repeat(cleanup)))
+                replaced = [name for name in files if name not in (*remove, *damaged)]
+                in_the_way = dict(zip(replaced, pool.map(self._found, replaced), strict=True))
             for name in filter(_is_inside, remove):
-                if self._clear(name):
+                if self._clear(name, self._found(name)):
                     remove_file(self.folder / name)
                 if name not in files:
                     written.pop(name, None)
                     remove_empty_parents(self.folder / name, self.folder)
             for name, content in files.items():
                 digest = _digest(content)
-                found = None if name in damaged else self._clear(name, digest)
+                found = self._clear(name, in_the_way.get(name), digest)
                 written[name] = [found, digest] if found and found != digest else [digest]
             write_json(self._record_path, WrittenFiles(sha256=written))
             self.written = written
@@ -150,9 +152,11 @@ class OwnedFolder:
             return ""
         return file_digest(path)
 
-    def _clear(self, name: str, incoming: str | None = None) -> str | None:
-        """Sets the file aside unless nothing would be lost with it. Gives its hash if it stays."""
-        found = self._found(name)
+    def _clear(self, name: str, found: str | None, incoming: str | None = None) -> str | None:
+        """Sets the file aside unless nothing would be lost with it. Gives its hash if it stays.
+
+        `found` is from `_found`.
+        """
         if found is None or found == incoming or found in self.written.get(name, ()):
             return found
         moment = time.strftime("%Y-%m-%d-%H%M%S")
