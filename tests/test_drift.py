@@ -15,7 +15,7 @@ from customtex.methods.distill.priors.pixel import without_low_frequencies
 from customtex.methods.distill.weights import ModelRecipe
 from customtex.render.raycast import Renderer
 from customtex.row_settings import resolve_settings
-from tests.helpers import BLUE, RED, brief_of, mini
+from tests.helpers import BLUE, RED, YELLOW, brief_of, mini
 from tests.test_step import distill, set_up, step_and_watch
 
 
@@ -47,6 +47,20 @@ def test_holding_pulls_back_a_pixels_hue_but_not_its_shade():
     assert held[:2].abs().max() < 0.1
     assert torch.cosine_similarity(held[2], greener, dim=0) > 0.99
     assert held[2].norm() > 1
+
+
+@given(st.integers(0, 999))
+def test_holding_lets_a_patchs_colours_change_places_but_lets_in_no_other(seed):
+    torch.manual_seed(seed)
+    blue, yellow = torch.tensor([BLUE, YELLOW]) / 255 + 0.05 * torch.rand(2, 3)
+    base = torch.stack([blue, yellow] * 2)
+    patches = torch.zeros(4, dtype=torch.long)
+    gradient = torch.ones(4, 3)
+    swapped = held_gradient(gradient, base.flip(0), base, patches)
+    assert swapped.abs().max() < 0.3
+    foreign = torch.nn.functional.normalize(torch.linalg.cross(blue, yellow), dim=0)
+    stain = 0.1 * torch.tensor([[1], [-1], [0], [0]]) * foreign
+    assert held_gradient(gradient, base + stain, base, patches)[0] @ foreign > 1.5
 
 
 def test_a_patch_is_small_and_lies_on_one_instance(layout):
