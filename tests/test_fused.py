@@ -3,6 +3,11 @@
 Without a GPU, Triton's interpreter runs them.
 """
 
+import os
+import subprocess
+import sys
+from unittest.mock import patch
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -13,6 +18,7 @@ from hypothesis import strategies as st
 
 from customtex.methods.distill.fused.switch import fuse_if_sound
 from customtex.methods.distill.priors import autoencoder
+from tests.helpers import ROOT
 
 pytest.importorskip("triton")
 
@@ -42,7 +48,7 @@ def assert_same_function(function, expected, image):
 
 @settings(max_examples=10)
 @given(st.integers(1, 3), st.integers(2, 13), st.integers(1, 4), st.integers(1, 40), st.booleans())
-@example(batch=1, side=184, groups=1, width=2, activate=True)  # more tiles than parts
+@example(batch=1, side=70, groups=1, width=2, activate=True)  # more tiles than parts
 def test_the_group_norm_is_torchs(batch, side, groups, width, activate):
     channels = groups * width
     norm = torch.nn.GroupNorm(groups, channels, device=DEVICE).requires_grad_(False)
@@ -58,7 +64,15 @@ def test_the_group_norm_is_torchs(batch, side, groups, width, activate):
         return operations.GroupNorm.apply(image, offset, norm, activate)
 
     image = 2 + 3 * torch.randn(batch, side, side + 1, channels, device=DEVICE)
-    assert_same_function(fused, expected, image)
+    with patch.object(operations, "MAX_PARTS", 66):
+        assert_same_function(fused, expected, image)
+
+
+def test_the_kernels_compile_for_a_gpu(tmp_path):
+    environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-m", "tests.compile_kernels"]
+    compiled = subprocess.check_output(command, cwd=ROOT, env=environment, text=True)
+    assert len(compiled.split()) == 7
 
 
 @pytest.mark.parametrize("linear_projection", [False, True], ids=["SD 1.5", "SD 2.1"])
