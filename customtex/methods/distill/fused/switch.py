@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from customtex.methods.distill.graphs import relative_error
 
 MAX_RELATIVE_ERROR = 0.03
-"""bfloat16's own rounding makes about a third of this."""
+"""bfloat16's own rounding makes about a sixth of this."""
 
 log = logging.getLogger(__name__)
 
