@@ -135,6 +135,18 @@ def web_server(folder):
         server.shutdown()
 
 
+def texture_call(inputs):
+    """The arguments that texture the `inputs` fixture's room into its `out`."""
+    return [
+        "texture",
+        inputs / "room.glb",
+        "--references",
+        inputs / "refs",
+        "--out",
+        inputs / "out",
+    ]
+
+
 def invoke(*arguments):
     """The command, in this process."""
     return CliRunner().invoke(app, list(map(str, arguments)))

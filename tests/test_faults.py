@@ -15,7 +15,17 @@ import pytest
 import customtex
 from customtex.files import read_json
 from customtex.flow.cache import lease
-from tests.helpers import BLUE, QUICK, RED, invoke, save_glb, save_picture, small_room, wait_for
+from tests.helpers import (
+    BLUE,
+    QUICK,
+    RED,
+    invoke,
+    save_glb,
+    save_picture,
+    small_room,
+    texture_call,
+    wait_for,
+)
 from tests.ray_cluster import ray_cluster
 
 SETTINGS = QUICK | {"preset": "mini", "steps": 120, "render_size": 16, "checkpoint_every": 10}
@@ -142,14 +152,7 @@ def test_a_run_survives_ctrl_c_a_killed_driver_a_rival_and_a_stall(work, tmp_pat
 
 
 def test_a_full_disk_fails_the_row_and_keeps_the_earlier_result(inputs):
-    call = [
-        "texture",
-        inputs / "room.glb",
-        "--references",
-        inputs / "refs",
-        "--out",
-        inputs / "out",
-    ]
+    call = texture_call(inputs)
     call += ["--preset=draft", "--set=atlas_size=128", "--set=views=20", "--set=metrics=none"]
     assert invoke(*call, "--set=texture_size=64").exit_code == 0
     before = {path: path.read_bytes() for path in (inputs / "out").glob("[ap]*.*")}

@@ -22,6 +22,9 @@ from tests.helpers import BLUE, RED, brief_of, mini
 from tests.test_step import set_up
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+each_recipe = pytest.mark.parametrize(
+    "recipe", [{}, {"share_passes": True, "view_choice": "unsettled"}]
+)
 CUDA = torch.device("cuda")
 
 
@@ -122,7 +125,7 @@ def test_a_graph_is_used_only_if_it_agrees(monkeypatch, caplog, fault, note):
 
 
 @needs_cuda
-@pytest.mark.parametrize("recipe", [{}, {"share_passes": True, "view_choice": "unsettled"}])
+@each_recipe
 def test_a_graphed_run_follows_the_eager_one(layout, brief, recipe):
     renders = []
     for graphed in (False, True):
@@ -138,8 +141,9 @@ def test_a_graphed_run_follows_the_eager_one(layout, brief, recipe):
 
 
 @needs_cuda
-def test_each_fast_path_agrees_with_the_eager_step(layout, brief):
-    settings = mini(render_size=32, anneal_start=0, device="cuda", precision="float32")
+@each_recipe
+def test_each_fast_path_agrees_with_the_eager_step(layout, brief, recipe):
+    settings = mini(render_size=32, anneal_start=0, device="cuda", precision="float32", **recipe)
     models = Models.load(ModelRecipe.for_run(settings))
     distiller, views = loop.set_up(layout, brief, settings, models)
     cosines = agreement_with_eager(distiller, models, next(views.stream([0], 0, CUDA)))

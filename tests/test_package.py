@@ -4,7 +4,8 @@ import ast
 import subprocess
 import sys
 
-from tests.helpers import ROOT, TINY_DRAFT
+from tests.data.make_released import options
+from tests.helpers import ROOT, TINY_DRAFT, texture_call
 
 LAYERS = [
     *(
@@ -63,16 +64,8 @@ import numpy
 numpy.testing.assert_equal(1, 1)
 """
     settings = TINY_DRAFT | {"metrics": "none", "previews": "none", "obj": False}
-    options = [f"--set={name}={value}" for name, value in settings.items()]
-    call = [
-        "texture",
-        inputs / "room.glb",
-        "--references",
-        inputs / "refs",
-        "--out",
-        inputs / "out",
-    ]
-    output = subprocess.check_output([sys.executable, "-c", program, *call, *options], text=True)
+    call = texture_call(inputs) + options(settings)
+    output = subprocess.check_output([sys.executable, "-c", program, *call], text=True)
     unused = {"torch", "ray", "pandas", "pyarrow", "numpy.f2py", "numpy.testing"}
     assert not unused & set(output.split())
 

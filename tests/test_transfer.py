@@ -24,6 +24,7 @@ from customtex.references.picture import Picture, read_picture
 from customtex.references.sets import Reference
 from customtex.row_settings import resolve_settings
 from customtex.vision import dino, sam, segmentation
+from tests.data.make_released import options
 from tests.helpers import DATA, QUICK, RED, invoke, needs_data, save_glb, save_picture
 from tests.pictured import bare, chair, drafted, photograph
 from tests.scorers import write_clip, write_dino
@@ -54,10 +55,6 @@ def write_sam(folder):
 def models(tmp_path_factory):
     root = tmp_path_factory.mktemp("vision")
     return write_sam(root / "sam") | write_dino(root / "dino") | write_clip(root / "clip")
-
-
-def options(settings):
-    return [f"--set={name}={value}" for name, value in settings.items()]
 
 
 def transfer_with(models, download=True):

@@ -71,7 +71,6 @@ class Start:
         if config.grid == "tinycudann":
             field.fast_lookup = fused_lookup(field.grid, config)
         elif config.compile:
-            log.warning("The first step compiles the grid, which may take a minute")
             field.fast_lookup = compiled_lookup(field.grid)
         return field
 
@@ -97,6 +96,8 @@ def set_up(
     prompts = Prompts.encode(diffusion, regions.images, regions.labels, with_local_paths)
     prior = SemanticPrior(diffusion, prompts, config)
 
+    if config.compile and config.grid == "torch":
+        log.warning("The first step compiles the grid, which may take a minute")
     torch.manual_seed(config.seed)
     field = start.field(layout, config, diffusion.device)
     models.set_gradient_checkpointing(config.low_memory)

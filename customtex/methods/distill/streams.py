@@ -9,7 +9,8 @@ import torch
 class SideStream:
     """A branch of a CUDA graph. Outside a capture, work is simply done in its turn.
 
-    The host could not keep two streams busy, and so a graph is checked against a plain step.
+    Uncaptured, the host could not keep two streams busy. And the step against which a graph is
+    checked then has no race of its own.
     """
 
     def __init__(self, device: torch.device) -> None:

@@ -16,8 +16,8 @@ MAX_PLAIN_TOKENS = 128**2
 class PlainAttention:
     """The encoder's attention as two matrix products.
 
-    Its one head is 512 wide. No quick fused kernel takes that, and the slow one's gradient needs
-    ten times as long as these products'.
+    Its one head is 512 wide. No quick fused kernel takes that, and the one that does has a very
+    slow gradient.
     """
 
     def __call__(self, attn: Attention, image: Tensor, temb: None = None, **unused: None) -> Tensor:
